@@ -21,3 +21,5 @@
         clippy::unwrap_used
     )
 )]
+
+pub mod screen;

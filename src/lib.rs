@@ -23,3 +23,5 @@
 )]
 
 pub mod screen;
+
+mod shell;

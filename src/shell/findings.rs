@@ -1,0 +1,112 @@
+//! The steps found so far, and the limits on finding more.
+
+use std::collections::BTreeSet;
+
+use super::Step;
+
+#[derive(Default)]
+pub(super) struct Findings {
+    steps: Vec<Step>,
+    seen: BTreeSet<Step>,
+    work: usize,
+    depth: usize,
+    refused: bool,
+}
+
+impl Findings {
+    /// Checks the input as a whole, before any of it is read.
+    pub(super) fn admit(&mut self, texts: &[&str]) -> bool {
+        let separators = texts.len().saturating_sub(1);
+        if texts.iter().map(|text| text.len()).sum::<usize>() + separators > MAX_INPUT_BYTES {
+            self.refuse(format!("a command of more than {MAX_INPUT_BYTES} bytes"));
+        } else if texts.iter().any(|text| text.contains('\0')) {
+            self.refuse("a NUL character in a command".to_owned());
+        }
+        !self.refused
+    }
+
+    pub(super) fn push(&mut self, step: Step) {
+        let size = match &step {
+            Step::Run { words, aliases, .. } => {
+                words.iter().chain(aliases).map(|word| word.len() + 1).sum()
+            }
+            Step::File { path: text, .. }
+            | Step::Env(text)
+            | Step::Net(text)
+            | Step::Unread(text)
+            | Step::Refused(text) => text.len(),
+        };
+        if !self.charge(size) || self.seen.contains(&step) {
+            return;
+        }
+        if self.steps.len() == MAX_STEPS {
+            return self.refuse(format!("a command with more than {MAX_STEPS} distinct effects"));
+        }
+        self.seen.insert(step.clone());
+        self.steps.push(step);
+    }
+
+    pub(super) fn unread(&mut self, construct: &str) {
+        self.push(Step::Unread(construct.to_owned()));
+    }
+
+    /// Names a construct and quotes its start: "the glob `a/**`".
+    pub(super) fn unread_text(&mut self, construct: &str, text: &str) {
+        self.push(Step::Unread(format!("{construct} `{}`", excerpt(text))));
+    }
+
+    pub(super) fn refuse(&mut self, limit: String) {
+        if !self.refused {
+            self.refused = true;
+            self.steps.push(Step::Refused(limit));
+        }
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        self.refused
+    }
+
+    /// Counts bytes handled, repeats included. False once reading has to stop.
+    pub(super) fn charge(&mut self, bytes: usize) -> bool {
+        self.work = self.work.saturating_add(bytes).saturating_add(1);
+        if self.work > MAX_WORK_BYTES && !self.refused {
+            self.refuse(format!("a command that expands to more than {MAX_WORK_BYTES} bytes"));
+        }
+        !self.refused
+    }
+
+    /// Goes one level deeper, if allowed; the caller must then `ascend`.
+    pub(super) fn descend(&mut self) -> bool {
+        if self.depth == MAX_DEPTH {
+            self.refuse(format!("a command nested more than {MAX_DEPTH} deep"));
+        }
+        if !self.refused {
+            self.depth += 1;
+        }
+        !self.refused
+    }
+
+    pub(super) fn ascend(&mut self) {
+        self.depth = self.depth.saturating_sub(1);
+    }
+
+    pub(super) fn into_steps(self) -> Vec<Step> {
+        self.steps
+    }
+}
+
+/// The start of `text`, on one line.
+pub(super) fn excerpt(text: &str) -> String {
+    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut short: String = chars.by_ref().take(EXCERPT_CHARS).collect();
+    short.extend(chars.next().map(|_| '…'));
+    short
+}
+
+const EXCERPT_CHARS: usize = 48;
+const MAX_INPUT_BYTES: usize = 1 << 20;
+const MAX_STEPS: usize = 2000;
+/// One count for subshells, substitutions, wrappers and `sh -c`, so that it bounds the stack.
+const MAX_DEPTH: usize = 32;
+/// Directories, braces and wrappers multiply the input; this keeps their product bounded.
+const MAX_WORK_BYTES: usize = 16 << 20;

@@ -1,0 +1,101 @@
+//! The parts of sed, awk, jq and printf that only turn input into output.
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+use super::syntax::is_name_char;
+
+type Text<'a> = Peekable<Chars<'a>>;
+
+/// Whether a sed script holds only addresses, braces, `s` without `e` or `w`, and commands that
+/// take no argument.
+pub(super) fn is_plain_sed(script: &str) -> bool {
+    sed_commands(&mut script.chars().peekable()).is_some()
+}
+
+/// Whether an awk program can neither run a command, open a file nor read the environment.
+pub(super) fn is_plain_awk(program: &str) -> bool {
+    const REACHING: &[&str] =
+        &["system", "getline", "ARGV", "ENVIRON", "SYMTAB", "extension", "@", "\\\n", "\\\r"];
+    // Without `getline`, `>` and `|` redirect only after `print` or `printf`.
+    let redirects = program.split_once("print").is_some_and(|(_, rest)| rest.contains(['>', '|']));
+    !redirects && !REACHING.iter().any(|word| program.contains(word))
+}
+
+/// Whether a jq filter leaves modules and the environment alone. `.env` is only a field.
+pub(super) fn is_plain_jq(filter: &str) -> bool {
+    filter.split(|c| !is_name_char(c) && c != '.').all(|path| {
+        let first = path.split('.').next().unwrap_or(path);
+        !matches!(first, "env" | "ENV" | "import" | "include" | "modulemeta")
+    })
+}
+
+/// Whether a format is free of `%n`, with which bash's `printf` sets a variable.
+pub(super) fn is_plain_printf(format: &str) -> bool {
+    let is_modifier = |c: char| !c.is_ascii_alphabetic() || "hjlLtz".contains(c);
+    format.split('%').skip(1).all(|spec| !spec.trim_start_matches(is_modifier).starts_with('n'))
+}
+
+fn sed_commands(text: &mut Text<'_>) -> Option<()> {
+    while let Some(next) = text.next() {
+        match next {
+            '0'..='9' | '$' | ',' | '+' | '~' | '!' | ';' | ' ' | '\t' | '\n' | '{' | '}' => {}
+            'p' | 'P' | 'd' | 'D' | 'q' | 'Q' | 'n' | 'N' | 'g' | 'G' | 'h' | 'H' | 'x' | '=' => {}
+            '/' => {
+                sed_regex(text, '/')?;
+                text.next_if_eq(&'I');
+            }
+            's' => {
+                let delimiter = text.next().filter(|c| "/|#,@!:;~%_+=".contains(*c))?;
+                sed_regex(text, delimiter)?;
+                sed_replacement(text, delimiter)?;
+                while text.next_if(|c| c.is_ascii_digit() || "gpiImM".contains(*c)).is_some() {}
+            }
+            _ => return None,
+        }
+    }
+    Some(())
+}
+
+/// Versions of sed disagree on whether a delimiter within `[…]` ends the expression, so none may
+/// stand there.
+fn sed_regex(text: &mut Text<'_>, delimiter: char) -> Option<()> {
+    loop {
+        match text.next()? {
+            next if next == delimiter => return Some(()),
+            '\n' => return None,
+            '\\' => drop(text.next()?),
+            '[' => sed_brackets(text, delimiter)?,
+            _ => {}
+        }
+    }
+}
+
+fn sed_brackets(text: &mut Text<'_>, delimiter: char) -> Option<()> {
+    text.next_if_eq(&'^');
+    text.next_if_eq(&']');
+    loop {
+        match text.next().filter(|c| *c != delimiter && *c != '\n')? {
+            ']' => return Some(()),
+            '[' if matches!(text.peek(), Some('.' | '=')) => return None,
+            '[' if text.peek() == Some(&':') => {
+                text.next().filter(|_| delimiter != ':')?;
+                while text.next_if(char::is_ascii_lowercase).is_some() {}
+                text.next_if_eq(&':')?;
+                text.next_if_eq(&']')?;
+            }
+            _ => {}
+        }
+    }
+}
+
+fn sed_replacement(text: &mut Text<'_>, delimiter: char) -> Option<()> {
+    loop {
+        match text.next()? {
+            next if next == delimiter => return Some(()),
+            '\n' => return None,
+            '\\' => drop(text.next()?),
+            _ => {}
+        }
+    }
+}

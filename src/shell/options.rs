@@ -1,0 +1,244 @@
+//! Splits a known program's arguments into subcommands, options and operands.
+
+use std::collections::BTreeSet;
+
+use super::expand::{Arg, WILDCARD};
+use super::findings::{Findings, excerpt};
+use super::table::{Entry, Kind, Mode, Opt, Trait};
+
+/// A command line, sorted by role.
+pub(super) struct Line<'a> {
+    /// The innermost subcommand, or else the program.
+    pub(super) entry: &'a Entry,
+    /// The program and its subcommands, then every word after the last of them.
+    pub(super) words: Vec<String>,
+    /// Every spelling of each option and subcommand used.
+    pub(super) spellings: BTreeSet<&'a str>,
+    pub(super) values: Vec<Value<'a>>,
+    pub(super) operands: Vec<&'a Arg>,
+    /// The words that an operand of the kind `command` or `rest` takes.
+    pub(super) tail: &'a [Arg],
+    /// Every word from the first operand on.
+    pub(super) from_first_operand: &'a [Arg],
+    /// The operands that a file's name could turn into options.
+    pub(super) risky_globs: Vec<&'a Arg>,
+    /// The program and its subcommands, for messages.
+    pub(super) title: String,
+    /// The outer commands whose options still apply.
+    outer: Vec<&'a Entry>,
+    rest: &'a [Arg],
+}
+
+/// An option's value.
+pub(super) struct Value<'a> {
+    pub(super) option: &'a Opt,
+    pub(super) arg: Arg,
+    pub(super) operands_before: usize,
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn scan(entry: &'a Entry, args: &'a [Arg], findings: &mut Findings) -> Self {
+        let program = args.first().map_or("", |program| &program.text);
+        let mut line = Self {
+            entry,
+            words: vec![program.to_owned()],
+            spellings: BTreeSet::new(),
+            values: Vec::new(),
+            operands: Vec::new(),
+            tail: &[],
+            from_first_operand: &[],
+            risky_globs: Vec::new(),
+            title: program.to_owned(),
+            outer: Vec::new(),
+            rest: args.get(1..).unwrap_or_default(),
+        };
+        let mut kept = line.rest;
+        line.first_word(findings);
+        let mut after_dashes = false;
+        while let here @ [arg, rest @ ..] = line.rest
+            && findings.charge(0)
+        {
+            if !line.operands.is_empty() && line.at_tail() {
+                line.tail = here;
+                break;
+            }
+            line.rest = rest;
+            if !after_dashes && arg.text == "--" {
+                after_dashes = !line.entry.is(Trait::OptionsAfterDashes);
+            } else if !after_dashes && arg.text.starts_with('-') && arg.text != "-" {
+                line.option(arg, findings);
+            } else if line.operands.is_empty() && line.subcommand(arg, after_dashes, findings) {
+                kept = rest;
+            } else if line.at_tail() {
+                line.tail = here;
+                break;
+            } else {
+                if line.operands.is_empty() {
+                    line.from_first_operand = here;
+                }
+                line.risky_globs.extend((!after_dashes && arg.may_become_option()).then_some(arg));
+                line.operands.push(arg);
+            }
+        }
+        line.words.extend(kept.iter().map(|arg| arg.text.clone()));
+        line
+    }
+
+    /// How the options given so far make the program treat its operands.
+    pub(super) fn mode(&self) -> &'a Mode {
+        let is_given = |group: &Vec<String>| group.iter().any(|n| self.spellings.contains(&**n));
+        let chosen = self.entry.modes.iter().rfind(|mode| mode.given.iter().all(is_given));
+        chosen.unwrap_or(&self.entry.plain)
+    }
+
+    fn at_tail(&self) -> bool {
+        let slots = &self.mode().slots;
+        self.operands.len() >= slots.leading.len()
+            && slots.repeated.is_some_and(Kind::takes_the_rest)
+    }
+
+    /// Reads `+nightly` after `cargo`, or `czf` after `tar`.
+    fn first_word(&mut self, findings: &mut Findings) {
+        let [first, rest @ ..] = self.rest else { return };
+        if self.entry.is(Trait::Toolchain)
+            && let Some(name) = first.text.strip_prefix('+')
+        {
+            self.rest = rest;
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
+            if name.starts_with('.') || !name.chars().all(is_plain) {
+                findings.unread_text("the toolchain", name);
+            }
+        } else if self.entry.is(Trait::Bundled) && !first.text.starts_with('-') {
+            self.rest = rest;
+            for letter in first.text.chars() {
+                self.named(&format!("-{letter}"), None, findings);
+            }
+        }
+    }
+
+    fn subcommand(&mut self, arg: &Arg, after_dashes: bool, findings: &mut Findings) -> bool {
+        if self.entry.commands.is_empty() {
+            return false;
+        }
+        let command = self.entry.commands.get(&arg.text);
+        // After `--`, some programs take it for a subcommand and some for an operand.
+        if arg.glob.is_some() || (after_dashes && command.is_some()) {
+            self.unread(findings, "subcommand", &arg.text);
+        }
+        let Some(command) = command else { return false };
+        if self.entry.is(Trait::GlobalOptions) {
+            self.outer.push(self.entry);
+        }
+        self.entry = command;
+        self.spellings.extend(command.names.iter().map(String::as_str).filter(|n| *n != arg.text));
+        self.words.push(arg.text.clone());
+        self.title = format!("{} {}", self.title, arg.text);
+        true
+    }
+
+    fn option(&mut self, arg: &Arg, findings: &mut Findings) {
+        let (name, value) = match arg.text.split_once('=') {
+            Some((name, value)) => (name, Some(value)),
+            None => (arg.text.as_str(), None),
+        };
+        if let Some(glob) = &arg.glob {
+            // Whatever `--include=*.rs` matches is the same option again.
+            let is_fixed = glob.split('=').next().is_some_and(|name| !name.contains(WILDCARD));
+            let is_text = self.find(name).is_some_and(|option| option.kind == Some(Kind::Text));
+            if !(is_fixed && is_text && name.starts_with("--")) {
+                findings.unread_text("the glob in the option", &arg.text);
+            }
+        }
+        let is_number = arg.text.bytes().skip(1).all(|byte| byte.is_ascii_digit());
+        if is_number && self.find("-NUM").is_some() {
+            return;
+        }
+        if name.starts_with("--") || (name.len() > 2 && self.find(name).is_some()) {
+            return self.named(name, value, findings);
+        }
+        let mut letters = arg.text.chars();
+        letters.next();
+        while let Some(letter) = letters.next()
+            && findings.charge(0)
+        {
+            let name = format!("-{letter}");
+            if self.find(&name).is_some_and(|option| option.kind.is_some()) {
+                let value = Some(letters.as_str()).filter(|value| !value.is_empty());
+                return self.named(&name, value, findings);
+            }
+            self.named(&name, None, findings);
+        }
+    }
+
+    fn named(&mut self, name: &str, attached: Option<&str>, findings: &mut Findings) {
+        let Some(option) = self.find(name) else { return self.unknown(name, findings) };
+        self.spellings.extend(option.names.iter().map(String::as_str));
+        let Some(kind) = option.kind else {
+            if attached.is_some() && !self.entry.is(Trait::AnyOption) {
+                self.unread(findings, "option with a value,", name);
+            }
+            return;
+        };
+        if kind == Kind::Unread {
+            self.unread(findings, "option", name);
+        }
+        let arg = match attached {
+            Some(value) => Some(Arg::literal(value)),
+            // BSD's `sed -i ''` means no backup.
+            None if kind == Kind::Suffix
+                && self.rest.first().is_some_and(|a| a.text.is_empty()) =>
+            {
+                self.rest.split_off_first().cloned()
+            }
+            None if option.attached => None,
+            None => self.next_value(findings),
+        };
+        let second = if kind == Kind::Pair { self.next_value(findings) } else { None };
+        for arg in arg.into_iter().chain(second).filter(|_| kind != Kind::Unread) {
+            if arg.glob.is_some() {
+                findings.unread_text("a glob as an option's value:", &arg.text);
+            }
+            self.values.push(Value { option, arg, operands_before: self.operands.len() });
+        }
+        if kind == Kind::Rest {
+            self.tail = std::mem::take(&mut self.rest);
+        }
+    }
+
+    /// Subcommands are fond of optional values, so that `--bin --config` may be two options.
+    fn next_value(&mut self, findings: &mut Findings) -> Option<Arg> {
+        let arg = self.rest.split_off_first()?;
+        let is_long =
+            arg.text.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic));
+        let short = arg.text.get(..2).and_then(|name| self.find(name));
+        let has_effect =
+            short.is_some_and(|option| !matches!(option.kind, None | Some(Kind::Text)));
+        if self.words.len() > 1 && (is_long || has_effect) {
+            self.unread(findings, "value that looks like an option,", &arg.text);
+        }
+        Some(arg.clone())
+    }
+
+    fn unknown(&mut self, name: &str, findings: &mut Findings) {
+        if matches!(name, "--help" | "--version") || self.entry.is(Trait::AnyOption) {
+            return;
+        }
+        self.unread(findings, "option", name);
+        if name.starts_with("--") {
+            // Many programs take `--forc` for `--force`, so a rule against the one meets the other.
+            let later = self.entry.options.range(name.to_owned()..);
+            for (_, option) in later.take_while(|(known, _)| known.starts_with(name)) {
+                self.spellings.extend(option.names.iter().map(String::as_str));
+            }
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<&'a Opt> {
+        let mut entries = [self.entry].into_iter().chain(self.outer.iter().rev().copied());
+        entries.find_map(|entry| entry.options.get(name)).map(AsRef::as_ref)
+    }
+
+    pub(super) fn unread(&self, findings: &mut Findings, role: &str, word: &str) {
+        findings.unread(&format!("the `{}` {role} `{}`", self.title, excerpt(word)));
+    }
+}

@@ -1,0 +1,78 @@
+//! Ordinary work beside its misuse. Steps are compared in a short notation: `read* ./a` is a
+//! recursive read, `run!` is outward, and `%` is a wildcard.
+
+mod limits;
+mod programs;
+mod syntax;
+mod table;
+
+use std::sync::LazyLock;
+
+use super::{Access, Programs, Step, read_argv, read_script};
+
+static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| Programs::builtin().unwrap());
+
+fn show(step: &Step) -> String {
+    match step {
+        Step::Run { words, outward, .. } => {
+            format!("run{} {}", if *outward { "!" } else { "" }, words.join(" "))
+        }
+        Step::Env(name) => format!("env {name}"),
+        Step::File { access, path, recursive, autorun } => {
+            let verb = match access {
+                Access::Read => "read",
+                Access::Write if *autorun => "write",
+                Access::Write => "repository",
+                Access::Delete => "delete",
+            };
+            format!("{verb}{} {}", if *recursive { "*" } else { "" }, path.replace('\0', "%"))
+        }
+        Step::Net(url) => format!("net {url}"),
+        Step::Unread(construct) => format!("unread {construct}"),
+        Step::Refused(limit) => format!("refused {limit}"),
+    }
+}
+
+fn steps(script: &str) -> Vec<String> {
+    read_script(script, &PROGRAMS).iter().map(show).collect()
+}
+
+/// The script comes to exactly these steps, in any order.
+#[track_caller]
+fn exactly(script: &str, expected: &[&str]) {
+    let (mut found, mut expected) = (steps(script), expected.to_vec());
+    found.sort();
+    expected.sort_unstable();
+    assert_eq!(found, expected, "{script}");
+}
+
+/// The script is understood, and has exactly these steps besides what it runs.
+#[track_caller]
+fn effects(script: &str, expected: &[&str]) {
+    let (mut found, mut expected) = (steps(script), expected.to_vec());
+    found.retain(|step| !step.starts_with("run"));
+    found.sort();
+    expected.sort_unstable();
+    assert_eq!(found, expected, "{script}");
+}
+
+/// The script is understood, and these are among its steps.
+#[track_caller]
+fn includes(script: &str, expected: &[&str]) {
+    let found = steps(script);
+    assert!(is_understood(&read_script(script, &PROGRAMS)), "{script}: {found:?}");
+    assert!(expected.iter().all(|step| found.iter().any(|s| s == step)), "{script}: {found:?}");
+}
+
+/// Something named by `construct` is unread, and these steps are found all the same.
+#[track_caller]
+fn unread(script: &str, construct: &str, expected: &[&str]) {
+    let found = steps(script);
+    let names_it = |step: &String| step.starts_with("unread") && step.contains(construct);
+    assert!(found.iter().any(names_it), "{script}: {found:?}");
+    assert!(expected.iter().all(|step| found.iter().any(|s| s == step)), "{script}: {found:?}");
+}
+
+pub(super) fn is_understood(steps: &[Step]) -> bool {
+    !steps.iter().any(|step| matches!(step, Step::Unread(_) | Step::Refused(_)))
+}

@@ -27,6 +27,7 @@ fn dash_does_only_what_was_predicted() {
     compare_with("dash");
 }
 
+#[expect(clippy::print_stderr, reason = "a test says what it skipped and covered")]
 fn compare_with(name: &str) {
     let mut places = ["/bin", "/usr/bin"].iter().map(|folder| Path::new(folder).join(name));
     let Some(shell) = places.find(|path| path.exists()) else {

@@ -146,7 +146,7 @@ impl Reader<'_> {
         }
         let suffixes: Vec<&str> = values_of(Kind::Suffix).map(|value| &*value.arg.text).collect();
         for (arg, bases) in rest {
-            if !self.findings.charge(targets.len() + suffixes.len()) {
+            if !self.findings.charge((targets.len() + suffixes.len()) * PAIRING_COST) {
                 return;
             }
             if kind == Kind::Unread {
@@ -260,3 +260,6 @@ fn wrapped_command<'a>(line: &Line<'a>) -> &'a [Arg] {
 fn with_path(arg: &Arg, path: String) -> Arg {
     Arg { glob: path.contains(WILDCARD).then(|| path.clone()), text: path, home: arg.home }
 }
+
+/// The work, in bytes, of pairing an operand with one target or suffix. Both can be repeated.
+const PAIRING_COST: usize = 64;

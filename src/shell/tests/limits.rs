@@ -21,6 +21,7 @@ fn each_limit_refuses_and_names_itself() {
     refused(&"cd a; cd b; ".repeat(9), "64 possible directories");
     refused(&format!("cd {} && ", "a".repeat(200)).repeat(30), "4096 bytes");
     refused(&format!("cd {}; cat {}", "a".repeat(4000), "b ".repeat(5000)), "expands to");
+    refused(&format!("cp {}", "-t a b ".repeat(1000)), "expands to");
     assert!(matches!(read_argv(&["a", "\0"], &PROGRAMS)[..], [Step::Refused(_)]));
 }
 

@@ -1,0 +1,99 @@
+//! One block's verdict on one effect.
+
+use super::rule::{Rule, Rules};
+use super::{Grant, Verdict};
+use crate::effect::Action;
+use crate::resource::Resource;
+use crate::resource::glob::Meeting;
+use crate::resource::test::{Field, Subject, Test};
+
+/// A verdict, and the rule behind it. An ask or a denial with no rule is the block's `otherwise`.
+#[derive(Clone, Copy)]
+pub(crate) struct Ruling<'g> {
+    pub(crate) verdict: Verdict,
+    pub(crate) rule: Option<&'g Rule>,
+}
+
+impl Ruling<'_> {
+    pub(crate) const DENY: Self = Self { verdict: Verdict::Deny, rule: None };
+}
+
+/// What judging learns besides a verdict.
+#[derive(Default)]
+pub(crate) struct Notes<'g> {
+    /// The deepest folder that an allow rule confines the path to.
+    pub(crate) root: Option<&'g str>,
+    /// An ask or deny rule could match something inside a folder.
+    pub(crate) is_unsettled: bool,
+}
+
+impl Grant {
+    /// Deny beats ask beats allow.
+    #[inline]
+    pub(crate) fn judge<'g>(
+        &'g self,
+        action: &Action,
+        subject: &Subject<'_>,
+        notes: &mut Notes<'g>,
+    ) -> Ruling<'g> {
+        if let Some(rule) = met(&self.denies, action, subject, notes) {
+            return Ruling { verdict: Verdict::Deny, rule: Some(rule) };
+        }
+        let mut ruling = Ruling { verdict: Verdict::Allow, rule: None };
+        for gate in self.gates.iter().filter(|gate| gate.restricts(action)) {
+            let rule = if let Some(rule) = covering(&gate.allows, action, subject) {
+                if ruling.verdict == Verdict::Allow {
+                    ruling.rule = Some(rule);
+                }
+                rule
+            } else if let Some(rule) = covering(&gate.offers, action, subject) {
+                ruling = Ruling { verdict: Verdict::Ask, rule: Some(rule) };
+                rule
+            } else if gate.otherwise_asks {
+                ruling = Ruling { verdict: Verdict::Ask, rule: None };
+                continue;
+            } else {
+                return Ruling::DENY;
+            };
+            if let Some(Test::Text(Field::Path, glob)) = rule.tests.last()
+                && notes.root.is_none_or(|root| root.len() < glob.root().len())
+            {
+                notes.root = Some(glob.root());
+            }
+        }
+        match met(&self.asks, action, subject, notes) {
+            Some(rule) => Ruling { verdict: Verdict::Ask, rule: Some(rule) },
+            None => ruling,
+        }
+    }
+
+    /// Whether an allow rule names this destination or program with no wildcard.
+    pub(crate) fn names(&self, action: &Action, subject: &Subject<'_>) -> bool {
+        let mut groups = self.gates.iter().filter_map(|gate| gate.allows.group(action));
+        groups.any(|group| {
+            group.find(subject, |rule| rule.is_literal() && subject.passes(&rule.tests)).is_some()
+        })
+    }
+}
+
+#[inline]
+fn covering<'g>(rules: &'g Rules, action: &Action, subject: &Subject<'_>) -> Option<&'g Rule> {
+    if matches!(subject.resource, Resource::Unread(_)) {
+        return None;
+    }
+    rules.group(action)?.find(subject, |rule| subject.passes(&rule.tests))
+}
+
+#[inline]
+fn met<'g>(
+    rules: &'g Rules,
+    action: &Action,
+    subject: &Subject<'_>,
+    notes: &mut Notes<'g>,
+) -> Option<&'g Rule> {
+    rules.group(action)?.find(subject, |rule| {
+        let meeting = subject.meets(&rule.tests);
+        notes.is_unsettled |= meeting == Meeting::Maybe;
+        meeting == Meeting::Yes
+    })
+}

@@ -1,0 +1,183 @@
+//! One rule, and a block's rules sorted for lookup.
+
+use std::fmt;
+
+use crate::effect::{Action, BUILT_IN};
+use crate::resource::amount::Amount;
+use crate::resource::command::quote;
+use crate::resource::glob::Glob;
+use crate::resource::index::{Indexed, Patterned};
+use crate::resource::test::{Comparison, Field, Test};
+use crate::resource::url::DEFAULT_PORT;
+
+/// The context key of the session's phase.
+pub(crate) const PHASE: &str = "phase";
+/// Starts the context key that says whether a tool's latest call succeeded.
+pub(crate) const AFTER: &str = "after:";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(crate) action: Action,
+    pub(crate) tests: Box<[Test]>,
+    /// Known where the block was written from a policy file. It does not travel in the token.
+    pub(crate) line: Option<u32>,
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.action == other.action && self.tests == other.tests
+    }
+}
+
+impl Patterned for Rule {
+    fn tests(&self) -> &[Test] {
+        &self.tests
+    }
+}
+
+impl Rule {
+    /// The pattern that it holds for any of `fields`.
+    pub(crate) fn glob(&self, fields: &[Field]) -> Option<&Glob> {
+        self.tests.iter().find_map(|test| match test {
+            Test::Text(field, glob) if fields.contains(field) => Some(glob),
+            _ => None,
+        })
+    }
+
+    /// Whether it names its destination or its program outright, with no `*`.
+    pub(crate) fn is_literal(&self) -> bool {
+        let mut named = false;
+        for test in &self.tests {
+            match test {
+                Test::Text(Field::Tool, _) => {}
+                Test::Text(_, glob) if !glob.is_literal() => return false,
+                Test::Text(Field::Host | Field::Recipient | Field::Name, _) => named = true,
+                Test::Words { words, .. } => named = !words.is_empty(),
+                _ => {}
+            }
+        }
+        named
+    }
+
+    /// Whether it holds only for some tools, or in some phase or context.
+    pub(crate) fn is_conditional(&self) -> bool {
+        self.tests
+            .iter()
+            .any(|test| matches!(test, Test::Text(Field::Tool, _) | Test::Context { .. }))
+    }
+
+    /// The resources that it matches, close to how a policy writes them.
+    pub(crate) fn pattern(&self) -> String {
+        use Field::*;
+        let text = |fields: &[Field]| self.glob(fields).map(Glob::to_string);
+        if let Some(path) = text(&[Path, FoldedPath]) {
+            return match path.as_str() {
+                "" => "/".to_owned(),
+                _ => path
+                    .strip_prefix('/')
+                    .filter(|p| p.starts_with("**"))
+                    .unwrap_or(&path)
+                    .to_owned(),
+            };
+        }
+        let mut words = Vec::new();
+        let mut open = self.action == Action::Run;
+        for test in &self.tests {
+            match test {
+                Test::Words { words: exact, open: more } => {
+                    (words, open) = (vec![quote(exact)], *more)
+                }
+                Test::Operands(_) => open = false,
+                Test::Text(Program | Subcommand | Word | Unit, glob) => {
+                    words.push(glob.to_string())
+                }
+                Test::Amount(comparison, bound) => {
+                    let sign = Comparison::SIGNS.iter().find(|(_, c)| c == comparison);
+                    words.push(format!("{} {}", sign.map_or("", |(sign, _)| sign), Amount(*bound)));
+                }
+                _ => {}
+            }
+        }
+        words.extend(open.then(|| "...".to_owned()));
+        if !words.is_empty() {
+            return words.join(" ").trim().to_owned();
+        }
+        let scheme = text(&[Scheme]).map(|scheme| scheme + "://").unwrap_or_default();
+        let name = text(&[Name, FoldedName, Recipient, FoldedRecipient, Host]);
+        let port = text(&[Port]).filter(|port| port != DEFAULT_PORT).map(|port| format!(":{port}"));
+        let path = text(&[UrlPath, FoldedUrlPath]).unwrap_or_default();
+        format!("{scheme}{}{}{path}", name.as_deref().unwrap_or("*"), port.unwrap_or_default())
+    }
+}
+
+/// The pattern, and then the conditions.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`", self.pattern())?;
+        for test in &self.tests {
+            match test {
+                Test::Text(Field::Tool, tool) => write!(f, " with the tool `{tool}`")?,
+                Test::Context { key, values } => match key.strip_prefix(AFTER) {
+                    Some(tool) => write!(f, " after `{tool}` has succeeded")?,
+                    None => {
+                        let values =
+                            values.iter().map(|v| if v.is_empty() { "unknown" } else { v });
+                        write!(f, " when {key} is {}", values.collect::<Vec<_>>().join(" or "))?;
+                    }
+                },
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Rules grouped by action.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rules {
+    /// For each built-in action, its group's position plus one, or 0.
+    slots: [u8; BUILT_IN],
+    /// Sorted by action, so the built-in ones come first.
+    groups: Vec<(Action, Indexed<Rule>)>,
+}
+
+impl Rules {
+    pub(crate) fn new(mut rules: Vec<Rule>) -> Self {
+        rules.sort_by(|a, b| a.action.cmp(&b.action));
+        let mut sorted = Self::default();
+        let mut rules = rules.into_iter().peekable();
+        while let Some(action) = rules.peek().map(|rule| rule.action.clone()) {
+            let group =
+                std::iter::from_fn(|| rules.next_if(|rule| rule.action == action)).collect();
+            if let Some(slot) = sorted.slots.get_mut(action.slot()) {
+                *slot = u8::try_from(sorted.groups.len() + 1).unwrap_or_default();
+            }
+            sorted.groups.push((action, Indexed::new(group)));
+        }
+        sorted.groups.shrink_to_fit();
+        sorted
+    }
+
+    #[inline]
+    pub(crate) fn group(&self, action: &Action) -> Option<&Indexed<Rule>> {
+        let position = match self.slots.get(action.slot()) {
+            Some(slot) => usize::from(*slot).checked_sub(1)?,
+            None => self.groups.binary_search_by(|(other, _)| other.cmp(action)).ok()?,
+        };
+        self.groups.get(position).map(|(_, group)| group)
+    }
+
+    pub(crate) fn of(&self, action: &Action) -> &[Rule] {
+        self.group(action).map_or(&[], Indexed::items)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Rule> {
+        self.groups.iter().flat_map(|(_, group)| group.items())
+    }
+}
+
+impl PartialEq for Rules {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}

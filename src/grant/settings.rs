@@ -1,0 +1,335 @@
+//! The parts of a block that need a session's state: budgets, flow, zones, phases and monitors.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Verdict;
+use crate::effect::Action;
+use crate::error::PolicyError;
+use crate::registry::tool::Label;
+use crate::resource::amount::{self, Amount};
+use crate::resource::glob::Glob;
+
+/// A monitor remembers at most so many calls or resources.
+const MAX_MONITOR_COUNT: u32 = 10_000;
+const MAX_STEPS: usize = 4096;
+/// Of each kind of setting, in one block.
+const MAX_SETTINGS: usize = 256;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Settings {
+    pub(crate) limits: Vec<Limit>,
+    pub(crate) ledger: Option<String>,
+    pub(crate) flow: Flow,
+    pub(crate) controls: Controls,
+}
+
+/// What happens to outward calls after a session has read untrusted content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Flow {
+    /// Nothing, as far as this block is concerned.
+    #[default]
+    Off,
+    /// A destination that the user, a vouched field or a rule did not name asks. After a private
+    /// read as well, every outward effect asks.
+    Provenance,
+    /// Every outward effect asks.
+    Strict,
+}
+
+impl Flow {
+    pub(crate) const NAMES: [(&str, Self); 3] =
+        [("provenance", Self::Provenance), ("strict", Self::Strict), ("off", Self::Off)];
+}
+
+/// A budget, or with a window a rate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Limit {
+    pub(crate) meter: Meter,
+    pub(crate) most: u64,
+    /// In milliseconds; 0 is the token's whole life.
+    pub(crate) window: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Meter {
+    /// Counts effects. `tool` counts calls.
+    Effects(Action),
+    /// Sums amounts in this unit.
+    Spend(String),
+}
+
+impl Meter {
+    pub(crate) fn parse(name: &str) -> Result<Self, PolicyError> {
+        match name.strip_prefix("spend ") {
+            Some(unit) => amount::unit(unit).map(Self::Spend).map_err(PolicyError::new),
+            None if name == "calls" => Ok(Self::Effects(Action::Tool)),
+            None => name.parse().map(Self::Effects),
+        }
+    }
+}
+
+impl fmt::Display for Meter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Effects(Action::Tool) => f.write_str("calls"),
+            Self::Effects(action) => action.fmt(f),
+            Self::Spend(unit) => write!(f, "spend {unit}"),
+        }
+    }
+}
+
+impl Limit {
+    /// A quantity of what this meters: `3 send effects`, `12.5 USD`.
+    pub(crate) fn quantity(&self, count: u64) -> String {
+        match &self.meter {
+            Meter::Spend(unit) => format!("{} {unit}", Amount(count)),
+            Meter::Effects(Action::Tool) => format!("{count} calls"),
+            Meter::Effects(action) => format!("{count} {action} effects"),
+        }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.quantity(self.most))?;
+        match self.window {
+            0 => Ok(()),
+            window => write!(f, " in {:?}", Duration::from_millis(window)),
+        }
+    }
+}
+
+/// The settings that travel as one JSON fact.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Controls {
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unchecked: Verdict,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) credentials: Verdict,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) results: Screening,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) marks: Vec<Mark>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) reach: Vec<Reach>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) phases: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) transitions: Vec<Transition>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) monitors: Vec<Monitor>,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Controls {
+    pub(crate) fn check(&self) -> Result<(), PolicyError> {
+        let sizes = [self.marks.len(), self.reach.len(), self.phases.len(), self.transitions.len()];
+        if sizes.iter().any(|size| *size > MAX_SETTINGS) || self.monitors.len() > 16 {
+            return Err(PolicyError::new(
+                "a role has more than 16 monitors, or 256 of another setting",
+            ));
+        }
+        if !self
+            .marks
+            .iter()
+            .all(|mark| mark.path.is_tree() && mark.exact.iter().all(Glob::is_tree))
+        {
+            return Err(PolicyError::new("a labelled path is not a path pattern"));
+        }
+        let mut named = self.transitions.iter().flat_map(|step| [&step.from, &step.to]);
+        if let Some(stranger) = named.find(|phase| !self.phases.contains(phase)) {
+            return Err(PolicyError::unknown(
+                "phase",
+                stranger,
+                self.phases.iter().map(String::as_str),
+            ));
+        }
+        self.monitors.iter().try_for_each(Monitor::check)
+    }
+}
+
+/// What a permit does to hidden characters in a tool's result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Screening {
+    /// Leaves them.
+    #[default]
+    Off,
+    /// Applies [`screen::reveal`](crate::screen::reveal).
+    Reveal,
+    /// Applies [`screen::strip`](crate::screen::strip).
+    Strip,
+}
+
+/// Content at this path has this label.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Mark {
+    pub(crate) label: Label,
+    /// Folded, as for a deny rule.
+    pub(crate) path: Glob,
+    /// For a zone, as for an allow rule: being inside one can also let a write through.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) exact: Option<Glob>,
+}
+
+/// Where a zone's data may go.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct Reach {
+    pub(crate) from: String,
+    pub(crate) to: Vec<String>,
+    /// `to` lists where the data may go, rather than where it may not.
+    pub(crate) only: bool,
+    pub(crate) verdict: Verdict,
+}
+
+impl Reach {
+    /// Denies calls into the zones `to` once the session has read from the zone `from`.
+    pub fn never<'z>(from: &str, to: impl IntoIterator<Item = &'z str>) -> Self {
+        let to = to.into_iter().map(str::to_owned).collect();
+        Self { from: from.to_owned(), to, only: false, verdict: Verdict::Deny }
+    }
+
+    /// Once the session has read from `from`, denies calls into any zone but it and `to`, and
+    /// writes and outward effects in no zone.
+    pub fn only<'z>(from: &str, to: impl IntoIterator<Item = &'z str>) -> Self {
+        Self { only: true, ..Self::never(from, to) }
+    }
+
+    /// Asks instead of denying.
+    pub fn asking(self) -> Self {
+        Self { verdict: Verdict::Ask, ..self }
+    }
+}
+
+/// A successful call of the tool `on` moves the session from one phase to another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Transition {
+    pub(crate) from: String,
+    pub(crate) to: String,
+    pub(crate) on: Glob,
+}
+
+/// Watches a session and all its descendants for one pattern of behaviour.
+///
+/// By itself it only raises an audit signal; see [`Monitor::asks`] and [`Monitor::freezes`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct Monitor {
+    pub(crate) watch: Watch,
+    pub(crate) then: Response,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Watch {
+    Denials {
+        count: u32,
+    },
+    Loop {
+        count: u32,
+    },
+    Burst {
+        count: u32,
+        within_ms: u64,
+    },
+    Sweep {
+        action: Action,
+        count: u32,
+        within_ms: u64,
+    },
+    Sequence(Vec<Glob>),
+    /// Sorted pairs of a tool and the next. The session's start is the empty name.
+    Baseline(Vec<(String, String)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Response {
+    Signal,
+    Ask,
+    Freeze,
+}
+
+impl Monitor {
+    /// Trips after `count` denials with no allowed call between them.
+    pub fn denials(count: u32) -> Self {
+        Self::new(Watch::Denials { count })
+    }
+
+    /// Trips on the `count`th identical call in a row.
+    pub fn repeats(count: u32) -> Self {
+        Self::new(Watch::Loop { count })
+    }
+
+    /// Trips on the call that makes `count` allowed calls `within` the span.
+    pub fn burst(count: u32, within: Duration) -> Self {
+        Self::new(Watch::Burst { count, within_ms: millis(within) })
+    }
+
+    /// Trips on the call that makes `count` distinct resources of `action` `within` the span.
+    pub fn sweep(action: Action, count: u32, within: Duration) -> Self {
+        Self::new(Watch::Sweep { action, count, within_ms: millis(within) })
+    }
+
+    /// Trips on the call that completes these tools in order, whatever came between. `*` is a wildcard.
+    pub fn sequence<'t>(tools: impl IntoIterator<Item = &'t str>) -> Self {
+        Self::new(Watch::Sequence(tools.into_iter().map(Glob::starred).collect()))
+    }
+
+    /// Trips when a tool follows another in a way that `steps` lacks. A session's first call
+    /// follows the empty name.
+    pub fn baseline<'t>(steps: impl IntoIterator<Item = (&'t str, &'t str)>) -> Self {
+        let mut steps: Vec<_> =
+            steps.into_iter().map(|(a, b)| (a.to_owned(), b.to_owned())).collect();
+        steps.sort_unstable();
+        Self::new(Watch::Baseline(steps))
+    }
+
+    /// The call that trips it asks.
+    pub fn asks(self) -> Self {
+        Self { then: Response::Ask, ..self }
+    }
+
+    /// Tripping it denies every call until a person releases the session.
+    pub fn freezes(self) -> Self {
+        Self { then: Response::Freeze, ..self }
+    }
+
+    fn new(watch: Watch) -> Self {
+        Self { watch, then: Response::Signal }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), PolicyError> {
+        let counts = |count: &u32| (1..=MAX_MONITOR_COUNT).contains(count);
+        let sound = match &self.watch {
+            Watch::Denials { count } | Watch::Loop { count } => counts(count),
+            Watch::Burst { count, within_ms } | Watch::Sweep { count, within_ms, .. } => {
+                counts(count) && *within_ms > 0
+            }
+            Watch::Sequence(steps) => (1..=MAX_STEPS).contains(&steps.len()),
+            Watch::Baseline(steps) => steps.len() <= MAX_STEPS && steps.is_sorted(),
+        };
+        sound.then_some(()).ok_or_else(|| {
+            PolicyError::new("a monitor's count, span or list of steps is out of range")
+                .suggest("use a count from 1 to 10,000, a span above zero and 1 to 4,096 steps")
+        })
+    }
+}
+
+pub(crate) fn millis(span: Duration) -> u64 {
+    u64::try_from(span.as_millis()).unwrap_or(u64::MAX).min(i64::MAX.unsigned_abs())
+}

@@ -1,0 +1,184 @@
+//! A call's arguments, read so that guard and tool cannot disagree about them.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed};
+use serde_json::{Map, Value};
+
+use super::Fault;
+
+/// A call's arguments: JSON text, or a [`serde_json::Value`], owned or borrowed.
+///
+/// Prefer the text if you have it: parsing hides a duplicate key, which the guard would refuse.
+#[derive(Clone)]
+pub struct Args<'a>(Form<'a>);
+
+#[derive(Clone)]
+enum Form<'a> {
+    Text(&'a str),
+    Value(Cow<'a, Value>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) bytes: usize,
+    pub(crate) depth: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { bytes: 1 << 20, depth: 64 }
+    }
+}
+
+impl<'a> Args<'a> {
+    /// An object within the limits.
+    #[inline]
+    pub(crate) fn read(self, limits: Limits) -> Result<Cow<'a, Value>, Fault> {
+        let value = match self.0 {
+            Form::Text(text) => Cow::Owned(parse(text, limits)?),
+            Form::Value(value) => match value.as_ref() {
+                Value::String(text) => Cow::Owned(parse(text, limits)?),
+                _ => value,
+            },
+        };
+        match value.as_ref() {
+            Value::Null => Ok(Cow::Owned(Value::Object(Map::new()))),
+            Value::Object(_) => measure(&value, limits.depth, limits.bytes).map(|_| value),
+            _ => Err(Fault::Json("they are not a JSON object".to_owned())),
+        }
+    }
+}
+
+fn parse(text: &str, limits: Limits) -> Result<Value, Fault> {
+    if text.len() > limits.bytes {
+        return Err(Fault::TooLarge("the arguments pass the size limit".into()));
+    }
+    let text = text.trim_start_matches('\u{feff}').trim();
+    if text.is_empty() {
+        return Ok(Value::Null);
+    }
+    let unique = UniqueKeys.deserialize(&mut serde_json::Deserializer::from_str(text));
+    unique.and_then(|()| serde_json::from_str(text)).map_err(|error| Fault::Json(error.to_string()))
+}
+
+/// What is left of `bytes` after `value`.
+fn measure(value: &Value, depth: usize, bytes: usize) -> Result<usize, Fault> {
+    let spend = |bytes: usize, cost: usize| {
+        bytes
+            .checked_sub(cost + 2)
+            .ok_or_else(|| Fault::TooLarge("the arguments pass the size limit".into()))
+    };
+    let inside = |value: &Value, bytes: usize| match value {
+        Value::String(text) => spend(bytes, text.len()),
+        Value::Array(_) | Value::Object(_) => measure(value, depth - 1, spend(bytes, 0)?),
+        _ => spend(bytes, 0),
+    };
+    match value {
+        _ if depth == 0 => Err(Fault::TooLarge("the arguments pass the nesting limit".into())),
+        Value::Array(items) => items.iter().try_fold(bytes, |bytes, item| inside(item, bytes)),
+        Value::Object(fields) => fields
+            .iter()
+            .try_fold(bytes, |bytes, (key, item)| inside(item, spend(bytes, key.len())?)),
+        _ => Ok(bytes),
+    }
+}
+
+/// The first answer that `look` gives for a string or a key at any depth.
+pub(crate) fn find_in_strings<'v, T>(
+    value: &'v Value,
+    look: &mut impl FnMut(&'v str) -> Option<T>,
+) -> Option<T> {
+    match value {
+        Value::String(text) => look(text),
+        Value::Array(items) => items.iter().find_map(|item| find_in_strings(item, look)),
+        Value::Object(fields) => {
+            fields.iter().find_map(|(key, item)| look(key).or_else(|| find_in_strings(item, look)))
+        }
+        _ => None,
+    }
+}
+
+/// Walks JSON text only to refuse a repeated key, of which parsers keep different copies.
+#[derive(Clone, Copy)]
+struct UniqueKeys;
+
+impl<'de> DeserializeSeed<'de> for UniqueKeys {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! accept {
+    ($($method:ident($($kind:ty)?)),*) => {
+        $(fn $method<E>(self $(, _: $kind)?) -> Result<(), E> { Ok(()) })*
+    };
+}
+
+impl<'de> de::Visitor<'de> for UniqueKeys {
+    type Value = ();
+
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(self)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        let mut seen = BTreeSet::new();
+        while let Some(key) = fields.next_key::<String>()? {
+            if let Some(key) = seen.replace(key) {
+                return Err(de::Error::custom(format_args!("the key `{key:.128}` is repeated")));
+            }
+            fields.next_value_seed(self)?;
+        }
+        Ok(())
+    }
+}
+
+impl<'a> From<&'a str> for Args<'a> {
+    fn from(text: &'a str) -> Self {
+        Self(Form::Text(text))
+    }
+}
+
+impl<'a> From<&'a String> for Args<'a> {
+    fn from(text: &'a String) -> Self {
+        Self(Form::Text(text))
+    }
+}
+
+impl<'a> From<&'a Value> for Args<'a> {
+    fn from(value: &'a Value) -> Self {
+        Self(Form::Value(Cow::Borrowed(value)))
+    }
+}
+
+impl From<Value> for Args<'_> {
+    fn from(value: Value) -> Self {
+        Self(Form::Value(Cow::Owned(value)))
+    }
+}
+
+/// Arguments may hold secrets.
+impl fmt::Debug for Args<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Args").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,73 @@
+//! The files that a host program runs or trusts by itself, and the named sets of paths.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::error::PolicyError;
+use crate::resource::glob::Meeting;
+use crate::resource::index::{Indexed, Patterned};
+use crate::resource::path::Place;
+use crate::resource::pattern::{Pattern, Vars};
+use crate::resource::test::{Subject, Test};
+use crate::resource::{Kind, Resource};
+
+/// Lists of path patterns by name: the contents of `files.toml`, and what a policy adds.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct FileLists {
+    /// By the program that would run them.
+    pub(crate) autorun: BTreeMap<String, Vec<String>>,
+    pub(crate) sets: BTreeMap<String, Vec<String>>,
+}
+
+impl FileLists {
+    /// The built-in lists, followed by these.
+    pub(crate) fn with_built_in(&self) -> Result<Self, PolicyError> {
+        let mut all: Self = toml::from_str(include_str!("files.toml"))
+            .map_err(|error| PolicyError::new(format!("the built-in file lists: {error}")))?;
+        for (built_in, added) in [(&mut all.autorun, &self.autorun), (&mut all.sets, &self.sets)] {
+            for (name, patterns) in added {
+                built_in.entry(name.clone()).or_default().extend_from_slice(patterns);
+            }
+        }
+        Ok(all)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Autorun(Indexed<Trigger>);
+
+#[derive(Clone, Debug)]
+struct Trigger {
+    runner: String,
+    tests: Vec<Test>,
+}
+
+impl Patterned for Trigger {
+    fn tests(&self) -> &[Test] {
+        &self.tests
+    }
+}
+
+impl Autorun {
+    pub(crate) fn new(lists: &FileLists, place: &Place) -> Result<Self, PolicyError> {
+        let mut triggers = Vec::new();
+        for (runner, patterns) in &lists.autorun {
+            for pattern in patterns {
+                let generous = Pattern::parse(Kind::Path, pattern, &Vars::new(), place)?.generous;
+                triggers.extend(
+                    generous.into_iter().map(|tests| Trigger { runner: runner.clone(), tests }),
+                );
+            }
+        }
+        Ok(Self(Indexed::new(triggers)))
+    }
+
+    /// The program that would run what a write to `path` could touch.
+    pub(crate) fn runner(&self, path: &Resource<'_>) -> Option<&str> {
+        let subject = Subject::new(path, "", &());
+        let trigger =
+            self.0.find(&subject, |trigger| subject.meets(&trigger.tests) == Meeting::Yes);
+        trigger.map(|trigger| trigger.runner.as_str())
+    }
+}

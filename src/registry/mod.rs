@@ -1,0 +1,214 @@
+//! Tools, their arguments, and a call read as effects.
+
+pub(crate) mod args;
+pub(crate) mod autorun;
+mod commands;
+pub(crate) mod definition;
+pub(crate) mod reader;
+pub(crate) mod selector;
+pub(crate) mod tool;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+use serde_json::Value;
+
+use self::autorun::{Autorun, FileLists};
+use self::definition::Definition;
+use self::selector::{Declared, Selector, is_absent};
+use self::tool::{Origin, Tool};
+use crate::digest::Digest;
+use crate::effect::Action;
+use crate::error::PolicyError;
+use crate::resource::Problem;
+use crate::resource::glob::Glob;
+use crate::resource::path::Place;
+use crate::shell::{Program, Programs};
+
+/// Why a call could not be read as effects. Each is a denial.
+#[derive(Clone, Debug)]
+pub(crate) enum Fault {
+    UnknownTool,
+    /// A server offers the tool, but nobody has said what it does.
+    NoEffects,
+    /// The server's definition is not the pinned one; this is its digest now.
+    Changed(Digest),
+    Json(String),
+    TooLarge(Cow<'static, str>),
+    Undeclared {
+        argument: String,
+        known: Vec<String>,
+    },
+    Malformed {
+        argument: String,
+        problem: Problem,
+    },
+}
+
+/// All that a policy says about tools, before it is compiled.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalogue {
+    pub(crate) tools: BTreeMap<String, Arc<Tool>>,
+    pub(crate) definitions: BTreeMap<String, Arc<Definition>>,
+    pub(crate) pins: BTreeMap<String, Digest>,
+    pub(crate) programs: Vec<(String, Program)>,
+    pub(crate) files: FileLists,
+    /// Each zone's name, with a pattern for tools in it.
+    pub(crate) zones: Vec<(String, Glob)>,
+}
+
+pub(crate) struct Registry {
+    entries: HashMap<Box<str>, Result<Entry, Fault>, FixedState>,
+    pub(crate) autorun: Autorun,
+    /// Parsed only if some tool runs commands.
+    programs: Option<Programs>,
+}
+
+/// A tool that can be called.
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    /// Unique in its registry, and never 0.
+    pub(crate) number: u32,
+    pub(crate) tool: Arc<Tool>,
+    /// Of the declaration and the server's definition. Approvals are bound to it.
+    pub(crate) digest: Digest,
+    pub(crate) zones: Vec<String>,
+    declared: Declared,
+    defaults: Vec<(String, Value)>,
+    numeric: Vec<String>,
+}
+
+impl Registry {
+    pub(crate) fn new(
+        catalogue: &Catalogue,
+        files: &FileLists,
+        place: &Place,
+    ) -> Result<Self, PolicyError> {
+        let mut entries = HashMap::default();
+        for name in catalogue.definitions.keys() {
+            entries.insert(name.as_str().into(), Err(Fault::NoEffects));
+        }
+        for (number, (name, tool)) in (1..).zip(&catalogue.tools) {
+            let definition = catalogue.definitions.get(name).map(Arc::as_ref);
+            let entry = match (definition, catalogue.pins.get(name)) {
+                (Some(now), Some(pinned)) if now.digest != *pinned => {
+                    Err(Fault::Changed(now.digest))
+                }
+                _ if tool.unconfirmed => Err(Fault::NoEffects),
+                _ => Ok(Entry::new(name, number, tool, definition, &catalogue.zones)),
+            };
+            entries.insert(name.as_str().into(), entry);
+        }
+        let mut effects = catalogue.tools.values().flat_map(|tool| &tool.effects);
+        let runs = effects.any(|effect| effect.action == Action::Run);
+        let programs = runs.then(|| catalogue.program_table()).transpose()?;
+        Ok(Self { entries, autorun: Autorun::new(files, place)?, programs })
+    }
+
+    #[inline]
+    pub(crate) fn entry(&self, name: &str) -> Result<&Entry, Fault> {
+        self.entries.get(name).ok_or(Fault::UnknownTool)?.as_ref().map_err(Fault::clone)
+    }
+
+    /// The tools that can be called, by name.
+    pub(crate) fn entries(&self) -> Vec<&Entry> {
+        let mut entries: Vec<_> = self.entries.values().flatten().collect();
+        entries.sort_unstable_by_key(|entry| entry.number);
+        entries
+    }
+}
+
+impl Catalogue {
+    pub(crate) fn add_program(&mut self, name: &str, program: Program) -> Result<(), PolicyError> {
+        let checked = Programs::builtin().and_then(|mut table| table.insert(name, program.clone()));
+        checked.map_err(|cause| PolicyError::new(cause).suggest("see `docs/shell.md`"))?;
+        self.programs.push((name.to_owned(), program));
+        Ok(())
+    }
+
+    pub(crate) fn program_table(&self) -> Result<Programs, PolicyError> {
+        let mut table = Programs::builtin().map_err(PolicyError::new)?;
+        for (name, program) in &self.programs {
+            table.insert(name, program.clone()).map_err(PolicyError::new)?;
+        }
+        Ok(table)
+    }
+}
+
+impl Entry {
+    fn new(
+        name: &str,
+        number: u32,
+        tool: &Arc<Tool>,
+        definition: Option<&Definition>,
+        zones: &[(String, Glob)],
+    ) -> Self {
+        let mut defaults: Vec<(String, Value)> = Vec::new();
+        for effect in &tool.effects {
+            if let (Origin::Argument(argument), Some(value)) =
+                (&effect.origin, &effect.options.default)
+            {
+                defaults.push((argument.name().to_owned(), value.clone()));
+            }
+        }
+        let mut numeric = Vec::new();
+        let present = tool.effects.iter().filter_map(|effect| effect.options.with.as_deref());
+        for argument in
+            tool.judged().chain(&tool.operands).filter_map(Selector::top_level).chain(present)
+        {
+            let Some(definition) = definition else { break };
+            let default = definition.default_of(argument).filter(|value| !is_absent(value));
+            defaults.extend(default.map(|value| (argument.to_owned(), value.clone())));
+            numeric.extend(definition.is_numeric(argument).then(|| argument.to_owned()));
+        }
+        let declaration = serde_json::to_vec(tool.as_ref()).unwrap_or_default();
+        let served = definition.map(|definition| definition.digest).unwrap_or_default();
+        let zones = zones.iter().filter(|(_, tools)| tools.matches(name));
+        Self {
+            name: name.to_owned(),
+            number,
+            tool: Arc::clone(tool),
+            digest: Digest::of("capguard tool 1", &[name.as_bytes(), &declaration, &served.0]),
+            zones: zones.map(|(zone, _)| zone.clone()).collect(),
+            declared: tool.declared(),
+            defaults,
+            numeric,
+        }
+    }
+
+    pub(crate) fn declares(&self, argument: &str) -> bool {
+        self.declared.has(argument)
+    }
+
+    /// Refuses an undeclared argument, and makes explicit what the tool would assume: defaults,
+    /// and numbers sent as strings.
+    #[inline]
+    pub(crate) fn complete(&self, args: &mut Cow<'_, Value>) -> Result<(), Fault> {
+        if let Some(argument) = self.declared.stranger(args) {
+            let known = self.declared.names().map(str::to_owned).collect();
+            return Err(Fault::Undeclared { argument, known });
+        }
+        let set = |args: &mut Cow<'_, Value>, name: &str, value| {
+            args.to_mut().as_object_mut().map(|fields| fields.insert(name.to_owned(), value));
+        };
+        for (name, default) in &self.defaults {
+            if args.get(name).is_none_or(is_absent) {
+                set(args, name, default.clone());
+            }
+        }
+        for name in &self.numeric {
+            if let Some(text) =
+                args.get(name).and_then(Value::as_str).filter(|text| !text.is_empty())
+            {
+                let number = text.trim().parse().map_err(|_| Fault::Malformed {
+                    argument: name.clone(),
+                    problem: "is not a number",
+                })?;
+                set(args, name, Value::Number(number));
+            }
+        }
+        Ok(())
+    }
+}

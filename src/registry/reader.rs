@@ -1,0 +1,319 @@
+//! Reads one call as effects on canonical resources.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use smallvec::SmallVec;
+
+use super::selector::{Selector, is_absent};
+use super::tool::{Declaration, Options, Origin};
+use super::{Entry, Fault, Registry};
+use crate::effect::{Action, CallEffect};
+use crate::resource::amount::Amount;
+use crate::resource::path::{Path, Place};
+use crate::resource::url::Url;
+use crate::resource::{Kind, Problem, Resource, check_name, recipient};
+
+const MAX_EFFECTS: usize = 4096;
+pub(super) const TOO_MANY: Problem = "has more than 4,096 effects";
+
+// References to these outlive any call.
+pub(crate) static TOOL: Action = Action::Tool;
+pub(super) static AUTORUN: Action = Action::Autorun;
+
+/// What a call does.
+#[derive(Default)]
+pub(crate) struct Reading<'c> {
+    /// The first is always `tool`.
+    pub(crate) effects: SmallVec<[CallEffect<'c>; 3]>,
+    /// The words of a template or an argv.
+    pub(crate) argv: Option<Vec<String>>,
+    /// The tool declares a destination, whether or not this call gives one.
+    pub(crate) expects_destination: bool,
+    /// Canonical replacements, by the address of the value that they replace.
+    edits: BTreeMap<usize, String>,
+}
+
+pub(crate) struct Reader<'r, 'c> {
+    pub(crate) registry: &'c Registry,
+    pub(crate) place: &'c Place,
+    pub(crate) reading: &'r mut Reading<'c>,
+}
+
+impl Reading<'_> {
+    /// The canonical arguments, if they differ from `args`, from which this was read.
+    #[inline]
+    pub(crate) fn canonical(&self, args: &Value) -> Option<Value> {
+        (!self.edits.is_empty()).then(|| self.edited(args))
+    }
+
+    fn edited(&self, value: &Value) -> Value {
+        match (self.edits.get(&address(value)), value) {
+            (Some(text), _) => text.as_str().into(),
+            (None, Value::Array(items)) => items.iter().map(|item| self.edited(item)).collect(),
+            (None, Value::Object(fields)) => {
+                fields.iter().map(|(key, item)| (key.clone(), self.edited(item))).collect()
+            }
+            (None, scalar) => scalar.clone(),
+        }
+    }
+}
+
+impl<'c> Reader<'_, 'c> {
+    #[inline]
+    pub(crate) fn call(&mut self, entry: &'c Entry, args: &'c Value) -> Result<(), Fault> {
+        self.reading
+            .effects
+            .push(CallEffect::new(&TOOL, Resource::Name(entry.name.as_str().into())));
+        for operand in &entry.tool.operands {
+            let mut check = |value| elements(value).iter().try_for_each(|v| word(v).map(drop));
+            operand
+                .visit(args, &mut check)
+                .map_err(|problem| malformed(operand.name(), problem))?;
+        }
+        for declaration in &entry.tool.effects {
+            let Options { unless, with, .. } = &declaration.options;
+            let holds = |(name, values): &(String, Vec<Value>)| {
+                args.get(name).is_some_and(|value| values.contains(value))
+            };
+            let is_dropped = !unless.is_empty() && unless.iter().all(holds)
+                || with.as_ref().is_some_and(|name| args.get(name).is_none_or(is_absent));
+            if !is_dropped {
+                self.reading.expects_destination |= declaration.action.has_destination();
+                self.declaration(declaration, entry.tool.base.as_deref(), args)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn declaration(
+        &mut self,
+        declaration: &'c Declaration,
+        base: Option<&str>,
+        args: &'c Value,
+    ) -> Result<(), Fault> {
+        let cwd =
+            declaration.cwd.as_ref().map(|cwd| self.folder(cwd, base, args)).transpose()?.flatten();
+        if declaration.action.kind() == Kind::Command {
+            return self.run(declaration, cwd.as_ref(), base, args);
+        }
+        let base = cwd.as_ref().map(Path::text).or(base);
+        let mut each = |value: &'c Value| {
+            elements(value).iter().try_for_each(|value| self.value(declaration, value, base))
+        };
+        match &declaration.origin {
+            Origin::Argument(argument) => argument
+                .visit(args, &mut each)
+                .map_err(|problem| malformed(argument.name(), problem)),
+            Origin::Constant(value) => each(value).map_err(|problem| malformed("(fixed)", problem)),
+            Origin::Template(_) => Err(malformed("(fixed)", "is a template, but not a command")),
+        }
+    }
+
+    fn folder(
+        &mut self,
+        cwd: &Selector,
+        base: Option<&str>,
+        args: &'c Value,
+    ) -> Result<Option<Path<'c>>, Fault> {
+        let mut folder = None;
+        let mut read = |value: &'c Value| {
+            let path = self.place.path(value.as_str().ok_or("is not a string")?, base)?;
+            self.edit(value, path.text(), false);
+            folder = Some(path);
+            Ok(())
+        };
+        cwd.visit(args, &mut read).map_err(|problem| malformed(cwd.name(), problem))?;
+        Ok(folder)
+    }
+
+    /// Reads one scalar as the resource of a declared effect.
+    #[inline]
+    fn value(
+        &mut self,
+        declaration: &'c Declaration,
+        value: &'c Value,
+        base: Option<&str>,
+    ) -> Result<(), Problem> {
+        let Declaration { action, options, .. } = declaration;
+        let text = match (value, action.kind()) {
+            (Value::String(text), _) => text.as_str(),
+            (Value::Number(number), Kind::Amount) => {
+                let unit = options.unit.as_deref().unwrap_or_default();
+                return self.push(action, Resource::Amount(Amount::from_number(number)?, unit));
+            }
+            (Value::Number(_) | Value::Bool(_), Kind::Name) => {
+                return self.push(action, Resource::Name(scalar_text(value)?));
+            }
+            (Value::Number(_), Kind::Recipient) => {
+                return self.push(action, Resource::Recipient(scalar_text(value)?));
+            }
+            (_, Kind::Amount) => return Err("is not a number"),
+            _ => return Err("is not a string"),
+        };
+        let Some(text) = applicable(options, text) else { return Ok(()) };
+        let canonical = self.text(action, options, text, base)?;
+        if let Some(canonical) = canonical.filter(|_| options.after.is_none()) {
+            // A deleted link must stay the link, whatever else reads the same argument.
+            self.edit(value, &canonical, *action == Action::Delete);
+        }
+        Ok(())
+    }
+
+    /// Adds the effects of `action` on `text`. Returns its canonical spelling, if that differs.
+    #[inline]
+    pub(crate) fn text(
+        &mut self,
+        action: &'c Action,
+        options: &'c Options,
+        text: &'c str,
+        base: Option<&str>,
+    ) -> Result<Option<String>, Problem> {
+        let differing = |canonical: &str| (canonical != text).then(|| canonical.to_owned());
+        match action.kind() {
+            Kind::Path => {
+                let mut path = self.place.path(text, base)?;
+                path.recursive = options.recursive;
+                let link = path.link().filter(|_| *action == Action::Delete).cloned();
+                let canonical =
+                    link.as_ref().map_or_else(|| differing(path.text()), |l| Some(l.text().into()));
+                link.into_iter()
+                    .try_for_each(|link| self.path(action, link, options.bookkeeping))?;
+                self.path(action, path, options.bookkeeping).map(|()| canonical)
+            }
+            Kind::Url => {
+                let url = Url::parse(text)?;
+                let canonical = differing(url.text());
+                self.push(action, Resource::Url(url)).map(|()| canonical)
+            }
+            Kind::Recipient => {
+                let mut pushed = Ok(());
+                let canonical = recipient::parse(text, |recipient| {
+                    pushed =
+                        pushed.and_then(|()| self.push(action, Resource::Recipient(recipient)));
+                })?;
+                pushed.map(|()| canonical)
+            }
+            Kind::Amount => {
+                let unit = options.unit.as_deref().unwrap_or_default();
+                self.push(action, Resource::Amount(Amount::parse(text)?, unit)).map(|()| None)
+            }
+            Kind::Name => {
+                check_name(text)?;
+                self.push(action, Resource::Name(text.into())).map(|()| None)
+            }
+            Kind::Command => Err("is a command, which has effects of its own"),
+        }
+    }
+
+    /// Adds an effect on a path, and `autorun` with it where a host would run the file.
+    #[inline]
+    pub(super) fn path(
+        &mut self,
+        action: &'c Action,
+        path: Path<'c>,
+        bookkeeping: bool,
+    ) -> Result<(), Problem> {
+        let resource = Resource::Path(path);
+        if matches!(action, Action::Write | Action::Delete)
+            && !bookkeeping
+            && let Some(runner) = self.registry.autorun.runner(&resource)
+        {
+            self.push(action, resource.clone())?;
+            self.reading.effects.push(CallEffect {
+                action: &AUTORUN,
+                resource,
+                runner: Some(runner),
+            });
+            return Ok(());
+        }
+        self.push(action, resource)
+    }
+
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        action: &'c Action,
+        resource: Resource<'c>,
+    ) -> Result<(), Problem> {
+        if self.reading.effects.len() > MAX_EFFECTS {
+            return Err(TOO_MANY);
+        }
+        self.reading.effects.push(CallEffect::new(action, resource));
+        Ok(())
+    }
+
+    fn edit(&mut self, value: &Value, canonical: &str, overrides: bool) {
+        let edits = &mut self.reading.edits;
+        if overrides || value != canonical && !edits.contains_key(&address(value)) {
+            edits.insert(address(value), canonical.to_owned());
+        }
+    }
+}
+
+/// The part of a value that a declaration applies to.
+#[inline]
+fn applicable<'t>(options: &Options, text: &'t str) -> Option<&'t str> {
+    // URL parsers skip leading blanks, and tabs and line breaks anywhere.
+    let starts = |prefix: &String| {
+        let mut seen = text.chars().filter(|c| *c > ' ');
+        prefix.chars().all(|p| seen.next().is_some_and(|c| c.eq_ignore_ascii_case(&p)))
+    };
+    let exactly =
+        |prefix: &String| text.get(..prefix.len()).is_some_and(|t| t.eq_ignore_ascii_case(prefix));
+    if options.except.iter().any(exactly)
+        || !(options.only.is_empty() || options.only.iter().any(starts))
+    {
+        return None;
+    }
+    match &options.after {
+        Some(separator) => text
+            .split_once(separator.as_str())
+            .map(|(_, rest)| rest)
+            .filter(|rest| !rest.is_empty()),
+        None => Some(text),
+    }
+}
+
+#[inline]
+pub(crate) fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// A value that reaches a command line, where it must not read as an option.
+pub(super) fn word(value: &Value) -> Result<Cow<'_, str>, Problem> {
+    let text = scalar_text(value)?;
+    if text.trim_start().starts_with('-') {
+        Err("starts with `-`, so the program would take it for an option")
+    } else if text.contains('\0') {
+        Err("holds a NUL character")
+    } else {
+        Ok(text)
+    }
+}
+
+/// A string, or a number or boolean as one. `3.0` reads as `3`, as most tools take it.
+pub(crate) fn scalar_text(value: &Value) -> Result<Cow<'_, str>, Problem> {
+    match value {
+        Value::String(text) => Ok(text.into()),
+        Value::Number(number) => Ok(match number.as_f64().filter(|_| number.is_f64()) {
+            Some(float) => (float + 0.0).to_string().into(),
+            None => number.to_string().into(),
+        }),
+        Value::Bool(flag) => Ok(flag.to_string().into()),
+        _ => Err("is not a string"),
+    }
+}
+
+pub(super) fn malformed(argument: &str, problem: Problem) -> Fault {
+    if problem == TOO_MANY {
+        return Fault::TooLarge(format!("the argument `{argument}` {problem}").into());
+    }
+    Fault::Malformed { argument: argument.to_owned(), problem }
+}
+
+fn address(value: &Value) -> usize {
+    std::ptr::from_ref(value).addr()
+}

@@ -1,0 +1,188 @@
+//! Names a place inside a call's arguments or a result: `guests[].email?`.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::error::PolicyError;
+use crate::resource::Problem;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(into = "String")]
+pub(crate) struct Selector {
+    name: String,
+    pub(super) steps: Vec<Step>,
+    pub(crate) optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    Field(String),
+    Each,
+}
+
+impl Selector {
+    pub(crate) fn parse(text: &str) -> Result<Self, PolicyError> {
+        let name = text.strip_suffix('?').unwrap_or(text);
+        let mut steps = Vec::new();
+        for (position, part) in name.split('.').enumerate() {
+            let field = part.trim_end_matches("[]");
+            let lists = (part.len() - field.len()) / 2;
+            if field.contains(['[', ']', '?']) || field.is_empty() && (position > 0 || lists == 0) {
+                return Err(PolicyError::new(format!("`{text}` does not name an argument"))
+                    .suggest("write `path`, `cc?` or `guests[].email`"));
+            }
+            steps.extend((!field.is_empty()).then(|| Step::Field(field.to_owned())));
+            steps.extend(std::iter::repeat_n(Step::Each, lists));
+        }
+        if steps.len() > 32 {
+            return Err(PolicyError::new("an argument is nested more than 32 deep"));
+        }
+        Ok(Self { name: name.to_owned(), steps, optional: name != text })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The argument's name, if it is not nested.
+    pub(crate) fn top_level(&self) -> Option<&str> {
+        (self.steps.len() == 1 && self.steps.first() != Some(&Step::Each)).then_some(&self.name)
+    }
+
+    /// Hands over each value that is there. An array at the end is one value.
+    #[inline]
+    pub(super) fn visit<'v>(
+        &self,
+        root: &'v Value,
+        found: &mut impl FnMut(&'v Value) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        self.descend(&self.steps, root, found)
+    }
+
+    fn descend<'v>(
+        &self,
+        steps: &[Step],
+        value: &'v Value,
+        found: &mut impl FnMut(&'v Value) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        match (steps.split_first(), value) {
+            _ if is_absent(value) && self.optional => Ok(()),
+            _ if is_absent(value) => Err("is required, but is missing or empty"),
+            (None, _) => found(value),
+            (Some((Step::Field(name), rest)), Value::Object(fields)) => {
+                let field = if fields.len() <= 8 {
+                    // Comparing lengths first beats the map's ordered search.
+                    fields.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
+                } else {
+                    fields.get(name)
+                };
+                self.descend(rest, field.unwrap_or(&Value::Null), found)
+            }
+            (Some((Step::Each, rest)), Value::Array(items)) => {
+                items.iter().try_for_each(|item| self.descend(rest, item, found))
+            }
+            (Some((Step::Field(_), _)), _) => Err("lies in something that is not an object"),
+            (Some((Step::Each, _)), _) => Err("lies in something that is not an array"),
+        }
+    }
+
+    /// Every value that is there, passing over whatever has another shape.
+    pub(crate) fn collect<'v>(&self, root: &'v Value) -> Vec<&'v Value> {
+        self.steps.iter().fold(vec![root], |values, step| {
+            let next = values.into_iter().flat_map(|value| match step {
+                Step::Field(name) => value.get(name).map_or(&[][..], std::slice::from_ref),
+                Step::Each => value.as_array().map_or(&[][..], Vec::as_slice),
+            });
+            next.collect()
+        })
+    }
+}
+
+impl From<Selector> for String {
+    fn from(selector: Selector) -> Self {
+        selector.name + if selector.optional { "?" } else { "" }
+    }
+}
+
+#[inline]
+pub(super) fn is_absent(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        _ => false,
+    }
+}
+
+/// The arguments that a tool declares, as a tree.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Declared {
+    /// A selector ends here, so whatever lies beneath is its business.
+    whole: bool,
+    fields: Vec<(String, Declared)>,
+    items: Option<Box<Declared>>,
+}
+
+impl Declared {
+    pub(super) fn add(&mut self, steps: &[Step]) {
+        match steps.split_first() {
+            None => self.whole = true,
+            Some((Step::Each, rest)) => self.items.get_or_insert_default().add(rest),
+            Some((Step::Field(name), rest)) => {
+                if !self.has(name) {
+                    self.fields.push((name.clone(), Self::default()));
+                }
+                self.fields.iter_mut().filter(|(n, _)| n == name).for_each(|(_, f)| f.add(rest));
+            }
+        }
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.fields.iter().any(|(declared, _)| declared == name)
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The path of the first argument that is named nowhere; empty for `value` itself.
+    #[inline]
+    pub(super) fn stranger(&self, value: &Value) -> Option<String> {
+        match value {
+            Value::Object(fields) if !self.whole => {
+                fields.iter().find_map(|(key, value)| {
+                    match self.fields.iter().find(|(name, _)| name == key) {
+                        Some((_, field))
+                            if field.whole && field.fields.is_empty() && field.items.is_none() =>
+                        {
+                            None
+                        }
+                        Some((_, field)) => {
+                            field.nested_stranger(value).map(|rest| format!("{key}{rest}"))
+                        }
+                        None => Some(key.chars().take(128).collect()),
+                    }
+                })
+            }
+            // Beneath `data`, a tool that ignores case could read `Email` for the `email` we judge.
+            Value::Object(fields) => fields.iter().find_map(|(key, value)| {
+                let (name, field) =
+                    self.fields.iter().find(|(n, _)| n.eq_ignore_ascii_case(key))?;
+                let rest = if name == key { field.nested_stranger(value)? } else { String::new() };
+                Some(format!("{key}{rest}"))
+            }),
+            _ => None,
+        }
+    }
+
+    fn nested_stranger(&self, value: &Value) -> Option<String> {
+        match (value, &self.items) {
+            (Value::Object(_), _) => self.stranger(value).map(|rest| format!(".{rest}")),
+            (Value::Array(items), Some(declared)) => items
+                .iter()
+                .find_map(|item| declared.nested_stranger(item))
+                .map(|rest| format!("[]{rest}")),
+            _ => (!self.whole && !is_absent(value)).then(String::new),
+        }
+    }
+}

@@ -1,0 +1,370 @@
+//! What a tool does with its arguments.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::selector::{Declared, Selector, Step};
+use crate::effect::Action;
+use crate::error::PolicyError;
+use crate::resource::{Kind, amount};
+
+/// A tool's declared effects: the typed form of a `[tools.NAME]` table.
+///
+/// ```
+/// use capguard::{Action, Policy, Source, Tool};
+///
+/// let search = Tool::new()
+///     .effect(Action::Read, Source::arg("path").recursive().default("."))
+///     .data("pattern");
+/// let policy = Policy::new().tool("search_files", search)?;
+/// # Ok::<(), capguard::PolicyError>(())
+/// ```
+#[derive(Clone, Debug, Default, Serialize)]
+#[must_use]
+pub struct Tool {
+    pub(crate) effects: Vec<Declaration>,
+    pub(crate) data: Vec<Selector>,
+    pub(crate) operands: Vec<Selector>,
+    pub(crate) vouches: Vec<(Action, Selector)>,
+    /// `None` leaves it to the effects: a call that connects returns untrusted content.
+    pub(crate) returns: Option<Returns>,
+    pub(crate) base: Option<String>,
+    /// A draft that nobody has checked. It grants nothing.
+    #[serde(skip)]
+    pub(crate) unconfirmed: bool,
+    /// The first mistake, reported when the tool joins a policy.
+    #[serde(skip)]
+    pub(crate) mistake: Option<PolicyError>,
+}
+
+/// A label on content.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Label {
+    /// An outsider may have written it.
+    Untrusted,
+    /// An outsider must not read it.
+    Private,
+    /// It comes from this trust zone.
+    Zone(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct Returns {
+    pub(crate) untrusted: bool,
+    pub(crate) private: bool,
+}
+
+/// Where an effect's resource comes from. A plain string converts to [`Source::arg`].
+#[derive(Clone, Debug, Serialize)]
+#[must_use]
+pub struct Source {
+    pub(crate) origin: Origin<String>,
+    pub(crate) cwd: Option<String>,
+    pub(crate) options: Options,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) enum Origin<S> {
+    Argument(S),
+    Constant(Value),
+    Template(Vec<Word<S>>),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) enum Word<S> {
+    Literal(String),
+    Argument(S),
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Options {
+    pub(crate) recursive: bool,
+    pub(crate) default: Option<Value>,
+    /// The effect is dropped when each of these arguments has one of its values.
+    pub(crate) unless: Vec<(String, Vec<Value>)>,
+    /// The effect is dropped when this argument is absent.
+    pub(crate) with: Option<String>,
+    pub(crate) unit: Option<String>,
+    pub(crate) only: Vec<String>,
+    pub(crate) except: Vec<String>,
+    pub(crate) after: Option<String>,
+    pub(crate) bookkeeping: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Declaration {
+    pub(crate) action: Action,
+    pub(crate) origin: Origin<Selector>,
+    pub(crate) cwd: Option<Selector>,
+    pub(crate) options: Options,
+}
+
+impl Tool {
+    /// A tool that takes no arguments and has no effect but its own call.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Declares that the tool does `action` to what `source` names.
+    pub fn effect(self, action: Action, source: impl Into<Source>) -> Self {
+        self.with(Declaration::new(action, source.into()), |tool, effect| tool.effects.push(effect))
+    }
+
+    /// Declares an optional argument that has no effect, and all beneath it.
+    pub fn data(self, argument: &str) -> Self {
+        self.with(Selector::parse(argument), |tool, selector| tool.data.push(selector))
+    }
+
+    /// Declares an optional argument that has no effect but reaches a command line, and so may
+    /// not start with `-`.
+    pub fn operand(self, argument: &str) -> Self {
+        self.with(Selector::parse(argument), |tool, mut selector| {
+            selector.optional = true;
+            tool.operands.push(selector);
+        })
+    }
+
+    /// Labels the tool's results [`Label::Untrusted`], [`Label::Private`], both or neither.
+    /// Without this, a call with a `net` effect returns untrusted content.
+    pub fn returns(self, labels: impl IntoIterator<Item = Label>) -> Self {
+        let returns =
+            labels.into_iter().try_fold(Returns::default(), |returns, label| match label {
+                Label::Untrusted => Ok(Returns { untrusted: true, ..returns }),
+                Label::Private => Ok(Returns { private: true, ..returns }),
+                Label::Zone(_) => Err(PolicyError::new("a tool does not declare its own zone")
+                    .suggest("list the tool in that zone")),
+            });
+        self.with(returns, |tool, returns| tool.returns = Some(returns))
+    }
+
+    /// Declares a result field that no outsider can write, as a safe destination for `action`.
+    pub fn vouches(self, action: Action, field: &str) -> Self {
+        let selector = if action.has_destination() {
+            Selector::parse(field)
+        } else {
+            Err(PolicyError::new(format!("`{action}` has no destination to vouch for"))
+                .suggest("vouch for `send`, `net` or an action of your own"))
+        };
+        self.with(selector, |tool, selector| tool.vouches.push((action, selector)))
+    }
+
+    /// The folder that the tool starts relative paths from, if not the session's.
+    pub fn base(mut self, folder: &str) -> Self {
+        self.base = Some(folder.to_owned());
+        self
+    }
+
+    /// The arguments that decide an effect.
+    pub(super) fn judged(&self) -> impl Iterator<Item = &Selector> {
+        self.effects.iter().flat_map(|effect| effect.arguments().chain(&effect.cwd))
+    }
+
+    pub(super) fn declared(&self) -> Declared {
+        let mut declared = Declared::default();
+        for selector in self.judged().chain(&self.data).chain(&self.operands) {
+            declared.add(&selector.steps);
+        }
+        for Declaration { options, .. } in &self.effects {
+            for name in options.unless.iter().map(|(name, _)| name).chain(&options.with) {
+                declared.add(&[Step::Field(name.clone())]);
+            }
+        }
+        declared
+    }
+
+    fn with<T>(mut self, part: Result<T, PolicyError>, add: impl FnOnce(&mut Self, T)) -> Self {
+        match part {
+            Ok(part) => add(&mut self, part),
+            Err(mistake) => self.mistake = self.mistake.or(Some(mistake)),
+        }
+        self
+    }
+}
+
+impl Source {
+    /// An argument: `path`, `cc?` if it may be absent, `guests[].email` if nested.
+    pub fn arg(argument: &str) -> Self {
+        Self::new(Origin::Argument(argument.to_owned()))
+    }
+
+    /// A resource that every call has.
+    pub fn value(value: impl Into<Value>) -> Self {
+        Self::new(Origin::Constant(value.into()))
+    }
+
+    /// For `run`: an argv in which each `{name}` is one whole word, filled from that argument.
+    pub fn template<'w>(words: impl IntoIterator<Item = &'w str>) -> Self {
+        let word = |word: &str| match word.strip_prefix('{').and_then(|w| w.strip_suffix('}')) {
+            Some(name) if !name.is_empty() => Word::Argument(name.to_owned()),
+            _ => Word::Literal(word.to_owned()),
+        };
+        Self::new(Origin::Template(words.into_iter().map(word).collect()))
+    }
+
+    /// Relative paths start from the folder in this other argument.
+    pub fn cwd(mut self, argument: &str) -> Self {
+        self.cwd = Some(argument.to_owned());
+        self
+    }
+
+    /// The effect reaches everything beneath the path.
+    pub fn recursive(mut self) -> Self {
+        self.options.recursive = true;
+        self
+    }
+
+    /// What an absent argument stands for. The permit's arguments carry it.
+    pub fn default(mut self, value: impl Into<Value>) -> Self {
+        self.options.default = Some(value.into());
+        self
+    }
+
+    /// Drops the effect when `argument` is exactly `value`. Several values of one argument are
+    /// alternatives; several arguments must all agree.
+    pub fn unless(mut self, argument: &str, value: impl Into<Value>) -> Self {
+        match self.options.unless.iter_mut().find(|(name, _)| name == argument) {
+            Some((_, values)) => values.push(value.into()),
+            None => self.options.unless.push((argument.to_owned(), vec![value.into()])),
+        }
+        self
+    }
+
+    /// Drops the effect when `argument` is absent, null or empty.
+    pub fn with(mut self, argument: &str) -> Self {
+        self.options.with = Some(argument.to_owned());
+        self
+    }
+
+    /// For `spend`: the amount's unit, such as `USD`.
+    pub fn unit(mut self, unit: &str) -> Self {
+        self.options.unit = Some(unit.to_owned());
+        self
+    }
+
+    /// The effect applies only to values that start with this prefix, or another so given.
+    pub fn only(mut self, prefix: &str) -> Self {
+        self.options.only.push(prefix.to_owned());
+        self
+    }
+
+    /// The effect does not apply to values that start with this prefix.
+    pub fn except(mut self, prefix: &str) -> Self {
+        self.options.except.push(prefix.to_owned());
+        self
+    }
+
+    /// The resource is what follows the first `separator`, if there is one: git's `rev:path`.
+    pub fn after(mut self, separator: &str) -> Self {
+        self.options.after = Some(separator.to_owned());
+        self
+    }
+
+    /// The write is a program's own bookkeeping, as git's is in `.git`, and never `autorun`.
+    pub fn without_autorun(mut self) -> Self {
+        self.options.bookkeeping = true;
+        self
+    }
+
+    fn new(origin: Origin<String>) -> Self {
+        Self { origin, cwd: None, options: Options::default() }
+    }
+}
+
+impl From<&str> for Source {
+    fn from(argument: &str) -> Self {
+        Self::arg(argument)
+    }
+}
+
+impl Declaration {
+    fn new(action: Action, source: Source) -> Result<Self, PolicyError> {
+        let Source { origin, cwd, mut options } = source;
+        let origin = match origin {
+            Origin::Argument(name) => Origin::Argument(Selector::parse(&name)?),
+            Origin::Constant(value) => Origin::Constant(value),
+            Origin::Template(words) => {
+                Origin::Template(words.into_iter().map(template_word).collect::<Result<_, _>>()?)
+            }
+        };
+        let unit = options.unit.as_deref().map(amount::unit).transpose();
+        options.unit = unit.map_err(|problem| PolicyError::new(format!("the amount {problem}")))?;
+        let cwd = cwd.as_deref().map(Selector::parse).transpose()?;
+        let declaration = Self { action, origin, cwd, options };
+        match declaration.mistake() {
+            Some((message, suggestion)) => Err(PolicyError::new(message).suggest(suggestion)),
+            None => Ok(declaration),
+        }
+    }
+
+    pub(crate) fn arguments(&self) -> impl Iterator<Item = &Selector> {
+        let (single, words) = match &self.origin {
+            Origin::Argument(selector) => (Some(selector), &[][..]),
+            Origin::Constant(_) => (None, &[][..]),
+            Origin::Template(words) => (None, words.as_slice()),
+        };
+        single.into_iter().chain(words.iter().filter_map(|word| match word {
+            Word::Argument(selector) => Some(selector),
+            Word::Literal(_) => None,
+        }))
+    }
+
+    fn mistake(&self) -> Option<(&'static str, &'static str)> {
+        let (kind, options) = (self.action.kind(), &self.options);
+        let top_level =
+            matches!(&self.origin, Origin::Argument(name) if name.top_level().is_some());
+        let program = match &self.origin {
+            Origin::Template(words) => Some(matches!(words.first(), Some(Word::Literal(_)))),
+            _ => None,
+        };
+        Some(if self.action == Action::Tool {
+            ("every call has the effect `tool` already", "remove it")
+        } else if (kind == Kind::Amount) != options.unit.is_some() {
+            (
+                "`spend`, and only `spend`, has a unit",
+                "write `spend = { arg = \"amount\", unit = \"USD\" }`",
+            )
+        } else if program.is_some() && (kind != Kind::Command || program == Some(false)) {
+            (
+                "a template is for `run`, and starts with a program",
+                "write `run = { template = [\"cat\", \"{file}\"] }`",
+            )
+        } else if kind != Kind::Path && (options.recursive || options.bookkeeping) {
+            ("only a path can be `recursive` or free of `autorun`", "remove that key")
+        } else if self.cwd.is_some() && !matches!(kind, Kind::Path | Kind::Command) {
+            ("only a path or a command has a `cwd`", "remove that key")
+        } else if self.cwd.as_ref().is_some_and(|cwd| cwd.name().contains("[]")) {
+            ("`cwd` names one folder, not a list", "name a single argument")
+        } else if options.default.is_some() && !top_level {
+            ("only a top-level argument has a `default`", "mark a nested one optional with `?`")
+        } else {
+            return None;
+        })
+    }
+}
+
+fn template_word(word: Word<String>) -> Result<Word<Selector>, PolicyError> {
+    let placeholder = |text: &str| {
+        let name = text.split_once('}').map_or("", |(name, _)| name);
+        !name.is_empty() && name.chars().all(|c| c.is_alphabetic() || c == '_')
+    };
+    match word {
+        Word::Argument(name) => Selector::parse(&name).map(Word::Argument),
+        Word::Literal(text) if text.split('{').skip(1).any(placeholder) => {
+            Err(PolicyError::new(format!("in `{text}`, a value would fill only part of a word"))
+                .suggest("give the placeholder a word of its own"))
+        }
+        Word::Literal(text) => Ok(Word::Literal(text)),
+    }
+}
+
+impl std::fmt::Display for Label {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Untrusted => f.write_str("untrusted"),
+            Self::Private => f.write_str("private"),
+            Self::Zone(zone) => write!(f, "zone `{zone}`"),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Canonical paths, URLs, recipients, amounts and commands, and the patterns that match them.
+
+pub(crate) mod amount;
+pub(crate) mod command;
+pub(crate) mod fold;
+pub(crate) mod glob;
+pub(crate) mod index;
+pub(crate) mod path;
+pub(crate) mod pattern;
+pub(crate) mod platform;
+pub(crate) mod recipient;
+pub(crate) mod test;
+pub(crate) mod url;
+
+use std::borrow::Cow;
+
+/// Why a value is not a resource, worded to follow its name: "is empty".
+pub(crate) type Problem = &'static str;
+
+/// What an effect acts on, in canonical form.
+#[derive(Clone, Debug)]
+pub(crate) enum Resource<'a> {
+    Path(path::Path<'a>),
+    Url(url::Url<'a>),
+    Recipient(Cow<'a, str>),
+    Amount(amount::Amount, &'a str),
+    Command(Box<command::Command>),
+    Name(Cow<'a, str>),
+    /// A shell construct that was not understood. No allow rule matches it.
+    Unread(String),
+}
+
+/// Which kind of resource, and so which pattern syntax, an action takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Path,
+    Url,
+    Recipient,
+    Amount,
+    Command,
+    Name,
+}
+
+impl Resource<'_> {
+    pub(crate) fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Path(path) if path.is_glob() => path.text().replace(glob::WILD, "*").into(),
+            Self::Path(path) => path.text().into(),
+            Self::Url(url) => url.text().into(),
+            Self::Recipient(text) | Self::Name(text) => text.as_ref().into(),
+            Self::Amount(amount, unit) => format!("{amount} {unit}").into(),
+            Self::Command(command) => command::quote(&command.words).into(),
+            Self::Unread(construct) => construct.into(),
+        }
+    }
+}
+
+pub(crate) const MAX_NAME_BYTES: usize = 1024;
+
+/// Checks the plain string of a tool, a variable, an account or an own action.
+pub(crate) fn check_name(name: &str) -> Result<(), Problem> {
+    if name.is_empty() {
+        Err("is empty")
+    } else if name.len() > MAX_NAME_BYTES {
+        Err("is longer than 1,024 bytes")
+    } else if name.chars().any(|c| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}')) {
+        Err("holds a line break or another control character")
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,240 @@
+//! A pattern is a list of tests, each on one field of an effect.
+//!
+//! A field is also a Datalog fact, and a test is also a Datalog expression. That is what lets a
+//! stock Biscuit authorizer agree with the compiled check.
+
+use std::cell::OnceCell;
+
+use super::fold::{Folded, fold};
+use super::glob::{Glob, Meeting};
+use super::{Resource, command, recipient};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Test {
+    /// Some value of the field matches.
+    Text(Field, Glob),
+    /// The command is these words or, if `open`, starts with them.
+    Words {
+        words: Vec<String>,
+        open: bool,
+    },
+    Amount(Comparison, u64),
+    /// The command has at most so many certain operands.
+    Operands(u64),
+    /// The session's value for `key`, or `""` if it has none, is one of these.
+    Context {
+        key: String,
+        values: Vec<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Field {
+    Tool,
+    Path,
+    FoldedPath,
+    Name,
+    FoldedName,
+    Recipient,
+    FoldedRecipient,
+    Scheme,
+    Host,
+    Port,
+    Network,
+    UrlPath,
+    FoldedUrlPath,
+    Program,
+    Subcommand,
+    Word,
+    Unit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Comparison {
+    Below,
+    AtMost,
+    Equal,
+    AtLeast,
+    Above,
+}
+
+impl Comparison {
+    /// Longer signs first, so that a prefix search finds the right one.
+    pub(crate) const SIGNS: [(&str, Self); 6] = [
+        ("<=", Self::AtMost),
+        (">=", Self::AtLeast),
+        ("==", Self::Equal),
+        ("<", Self::Below),
+        (">", Self::Above),
+        ("=", Self::Equal),
+    ];
+
+    pub(crate) fn holds(self, value: u64, bound: u64) -> bool {
+        match self {
+            Self::Below => value < bound,
+            Self::AtMost => value <= bound,
+            Self::Equal => value == bound,
+            Self::AtLeast => value >= bound,
+            Self::Above => value > bound,
+        }
+    }
+}
+
+impl Field {
+    /// Whether a match covers all beneath it, component by component.
+    pub(crate) fn is_tree(self) -> bool {
+        matches!(self, Self::Path | Self::FoldedPath | Self::UrlPath | Self::FoldedUrlPath)
+    }
+
+    pub(crate) fn is_recipient(self) -> bool {
+        matches!(self, Self::Recipient | Self::FoldedRecipient)
+    }
+}
+
+/// The session's phase, facts and successful tools.
+pub(crate) trait Context {
+    fn value(&self, key: &str) -> &str;
+}
+
+/// A session of which nothing is known.
+impl Context for () {
+    fn value(&self, _: &str) -> &str {
+        ""
+    }
+}
+
+/// One effect under judgement.
+pub(crate) struct Subject<'s> {
+    pub(crate) resource: &'s Resource<'s>,
+    tool: &'s str,
+    context: &'s dyn Context,
+    folded: OnceCell<Folded<'s>>,
+    other_forms: OnceCell<Vec<String>>,
+}
+
+impl<'s> Subject<'s> {
+    #[inline]
+    pub(crate) fn new(resource: &'s Resource<'s>, tool: &'s str, context: &'s dyn Context) -> Self {
+        Self { resource, tool, context, folded: OnceCell::new(), other_forms: OnceCell::new() }
+    }
+
+    #[inline]
+    pub(crate) fn passes(&self, tests: &[Test]) -> bool {
+        tests.iter().all(|test| self.passes_one(test))
+    }
+
+    /// As [`Self::passes`], but a folder or a shell glob meets whatever it could hold.
+    #[inline]
+    pub(crate) fn meets(&self, tests: &[Test]) -> Meeting {
+        let mut least = Meeting::Yes;
+        for test in tests {
+            match test {
+                Test::Text(Field::FoldedPath, glob) => least = least.min(self.meets_path(glob)),
+                _ if self.passes_one(test) => {}
+                _ => return Meeting::No,
+            }
+        }
+        least
+    }
+
+    pub(crate) fn meets_path(&self, glob: &Glob) -> Meeting {
+        let Resource::Path(path) = self.resource else { return Meeting::No };
+        let mut most = Meeting::No;
+        self.any(Field::FoldedPath, |form| {
+            most = most.max(glob.meets(form, path.recursive, path.is_glob()));
+            most == Meeting::Yes
+        });
+        most
+    }
+
+    /// Whether the effect stands for more paths than the one that it names.
+    pub(crate) fn is_wide(&self) -> bool {
+        matches!(self.resource, Resource::Path(path) if path.recursive || path.is_glob())
+    }
+
+    #[inline]
+    fn passes_one(&self, test: &Test) -> bool {
+        match (test, self.resource) {
+            (Test::Text(Field::Path, glob), Resource::Path(path)) => glob.covers(path.key()),
+            (Test::Text(Field::Recipient, glob), Resource::Recipient(name)) => {
+                glob.matches_recipient(name)
+            }
+            (Test::Text(Field::Unit, glob), Resource::Amount(_, unit)) => glob.matches(unit),
+            (Test::Amount(comparison, bound), Resource::Amount(amount, _)) => {
+                comparison.holds(amount.0, *bound)
+            }
+            _ => self.passes_rarer(test),
+        }
+    }
+
+    fn passes_rarer(&self, test: &Test) -> bool {
+        match (test, self.resource) {
+            (Test::Text(field, glob), _) if field.is_tree() => self.any(*field, |v| glob.covers(v)),
+            (Test::Text(field, glob), _) if field.is_recipient() => {
+                self.any(*field, |value| glob.matches_recipient(value))
+            }
+            (Test::Text(field, glob), _) => self.any(*field, |value| glob.matches(value)),
+            (Test::Words { words, open }, Resource::Command(command)) => {
+                command.words.starts_with(words) && (*open || command.words.len() == words.len())
+            }
+            (Test::Operands(most), Resource::Command(command)) => {
+                command.certain_operands() as u64 <= *most
+            }
+            (Test::Context { key, values }, _) => {
+                let value = self.context.value(key);
+                values.iter().any(|allowed| allowed == value)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether any value of `field` passes. A field that the resource lacks has no value.
+    pub(crate) fn any(&self, field: Field, mut test: impl FnMut(&str) -> bool) -> bool {
+        use Resource as R;
+        match (field, self.resource) {
+            (Field::Tool, _) => test(self.tool),
+            (Field::Path, R::Path(path)) => test(path.key()),
+            (Field::FoldedPath, R::Path(path)) => {
+                let aliases = || path.aliases().iter().map(|alias| fold(alias)).collect();
+                test(self.folded(path.key())) || self.any_other(aliases, test)
+            }
+            (Field::Name, R::Name(name)) | (Field::Recipient, R::Recipient(name)) => test(name),
+            (Field::FoldedName, R::Name(name)) => test(self.folded(name).trim()),
+            (Field::FoldedRecipient, R::Recipient(name)) => {
+                let folded = self.folded(name);
+                let base = || recipient::base_form(folded).into_iter().collect();
+                test(folded) || folded.contains(['+', '#']) && self.any_other(base, test)
+            }
+            (Field::Scheme, R::Url(url)) => test(url.scheme()),
+            (Field::Host, R::Url(url)) => test(url.host()),
+            (Field::Port, R::Url(url)) => test(url.port()),
+            (Field::Network, R::Url(url)) => {
+                test(if url.is_public() { "public" } else { "private" })
+            }
+            (Field::UrlPath, R::Url(url)) => url.unambiguous_path().is_some_and(test),
+            (Field::FoldedUrlPath, R::Url(url)) => {
+                self.any_other(|| url.lenient_paths().into(), test)
+            }
+            (Field::Program, R::Command(command)) => {
+                let name = || command.words.iter().take(1).map(|w| command::base_name(w)).collect();
+                self.any_other(name, test)
+            }
+            (Field::Subcommand, R::Command(command)) => command.subcommands().any(test),
+            (Field::Word, R::Command(command)) => command.any_word(test),
+            (Field::Unit, R::Amount(_, unit)) => test(unit),
+            _ => false,
+        }
+    }
+
+    fn folded(&self, text: &'s str) -> &str {
+        self.folded.get_or_init(|| Folded::new(text))
+    }
+
+    fn any_other(
+        &self,
+        forms: impl FnOnce() -> Vec<String>,
+        test: impl FnMut(&str) -> bool,
+    ) -> bool {
+        self.other_forms.get_or_init(forms).iter().map(String::as_str).any(test)
+    }
+}

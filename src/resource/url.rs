@@ -1,0 +1,227 @@
+//! URLs, parsed as WHATWG says.
+
+use std::borrow::Cow;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::ops::Range;
+
+use ::url::{Host, Position};
+
+use super::Problem;
+use super::fold::fold;
+
+const MAX_URL_BYTES: usize = 16 * 1024;
+pub(crate) const DEFAULT_PORT: &str = "default";
+
+/// An http or https URL with no userinfo.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Url<'a> {
+    text: Cow<'a, str>,
+    host: Range<u16>,
+    path: Range<u16>,
+    public: bool,
+}
+
+impl<'a> Url<'a> {
+    pub(crate) fn parse(text: &'a str) -> Result<Self, Problem> {
+        if text.len() > MAX_URL_BYTES {
+            return Err("is longer than 16 KiB");
+        }
+        Self::plain(text).map_or_else(|| Self::general(text), Ok)
+    }
+
+    /// Takes, without allocating, a URL that the parser would leave as it is.
+    fn plain(text: &'a str) -> Option<Self> {
+        let rest = text.strip_prefix("https://").or(text.strip_prefix("http://"))?;
+        let (host, tail) = rest.split_at_checked(rest.find('/')?)?;
+        let path = tail.split(['?', '#']).next()?;
+        let label = |label: &str| {
+            !label.is_empty()
+                && !label.starts_with("xn--")
+                && label.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        };
+        let plain = host.split('.').all(label)
+            && host.rsplit('.').next()?.starts_with(|c: char| c.is_ascii_lowercase())
+            && tail.bytes().all(|b| b.is_ascii_alphanumeric() || b"/-._~?#=&+,:;@%".contains(&b))
+            && path.split('/').all(|part| {
+                !part.starts_with("%2") && !part.starts_with(".%") && part != "." && part != ".."
+            });
+        let start = u16::try_from(text.len() - rest.len()).ok()?;
+        let middle = start + u16::try_from(host.len()).ok()?;
+        let end = middle + u16::try_from(path.len()).ok()?;
+        let public = is_public_name(host);
+        plain.then(|| Self { text: text.into(), host: start..middle, path: middle..end, public })
+    }
+
+    fn general(text: &str) -> Result<Url<'static>, Problem> {
+        let text = text.trim();
+        if text.contains(char::is_control) {
+            return Err("holds a control character");
+        } else if text.is_empty() || text.starts_with(['/', '\\', '.']) && !text.starts_with("//") {
+            return Err("is not a URL with a host");
+        }
+        let written =
+            if has_scheme(text) { text.into() } else { Cow::from(format!("https://{text}")) };
+        let mut url = ::url::Url::parse(&written).map_err(|_| "is not a valid URL")?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("has a scheme other than http or https");
+        }
+        // Other parsers end the host elsewhere when it holds a backslash or an `@`.
+        let after_scheme = written.split_once(':').map_or("", |(_, rest)| rest);
+        let authority = after_scheme.trim_start_matches('/').split(['/', '?', '#']).next();
+        if authority.is_some_and(|authority| authority.contains(['@', '\\'])) {
+            return Err("has userinfo or a backslash before its path");
+        }
+        let simpler = match url.host() {
+            Some(Host::Domain(name)) => name.strip_suffix('.').map(str::to_owned),
+            Some(Host::Ipv6(address)) => address.to_ipv4_mapped().map(|v4| v4.to_string()),
+            _ => None,
+        };
+        if let Some(host) = simpler {
+            url.set_host(Some(&host)).map_err(|_| "has an invalid host")?;
+        }
+        let public = match url.host() {
+            Some(Host::Domain(name)) if !name.split('.').any(str::is_empty) => is_public_name(name),
+            Some(Host::Ipv4(address)) => is_public_v4(address),
+            Some(Host::Ipv6(address)) => is_public_v6(address),
+            _ => return Err("has an invalid host"),
+        };
+        let at = |position| u16::try_from(url[..position].len()).map_err(|_| "is too long");
+        let host = at(Position::BeforeHost)?..at(Position::AfterHost)?;
+        let path = at(Position::BeforePath)?..at(Position::AfterPath)?;
+        Ok(Url { text: String::from(url).into(), host, path, public })
+    }
+
+    pub(crate) fn into_owned(self) -> Url<'static> {
+        Url {
+            text: self.text.into_owned().into(),
+            host: self.host,
+            path: self.path,
+            public: self.public,
+        }
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn scheme(&self) -> &str {
+        if self.text.starts_with("https") { "https" } else { "http" }
+    }
+
+    pub(crate) fn host(&self) -> &str {
+        self.slice(self.host.start, self.host.end)
+    }
+
+    pub(crate) fn port(&self) -> &str {
+        self.slice(self.host.end, self.path.start).strip_prefix(':').unwrap_or(DEFAULT_PORT)
+    }
+
+    /// Without its last slash, so the root is empty.
+    pub(crate) fn path(&self) -> &str {
+        let path = self.slice(self.path.start, self.path.end);
+        path.strip_suffix('/').unwrap_or(path)
+    }
+
+    pub(crate) fn has_query_or_fragment(&self) -> bool {
+        usize::from(self.path.end) < self.text.len()
+    }
+
+    /// The path, unless a server could split it otherwise than we do.
+    pub(crate) fn unambiguous_path(&self) -> Option<&str> {
+        let path = self.path();
+        let hidden = || {
+            let decoded = decode(path);
+            decoded.contains('\\')
+                || decoded.matches('/').count() != path.matches('/').count()
+                || decoded.split('/').any(|part| part.split(';').next() == Some(".."))
+        };
+        (!path.contains(['%', ';']) || !hidden()).then_some(path)
+    }
+
+    /// The paths that a lenient server could take this one for: with `..` kept, and applied.
+    pub(crate) fn lenient_paths(&self) -> [String; 2] {
+        let decoded = fold(&decode(self.path())).replace('\0', "");
+        let parts = decoded.split(['/', '\\']).filter_map(|part| part.split(';').next());
+        let (mut kept, mut applied) = (String::new(), String::new());
+        for part in parts.filter(|part| !matches!(*part, "" | ".")) {
+            kept.extend(["/", part]);
+            match part {
+                ".." => applied.truncate(applied.rfind('/').unwrap_or(0)),
+                _ => applied.extend(["/", part]),
+            }
+        }
+        [kept, applied]
+    }
+
+    pub(crate) fn is_public(&self) -> bool {
+        self.public
+    }
+
+    fn slice(&self, start: u16, end: u16) -> &str {
+        self.text.get(usize::from(start)..usize::from(end)).unwrap_or_default()
+    }
+}
+
+/// `localhost:3000` has a port, not a scheme.
+pub(super) fn has_scheme(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(scheme, rest)| {
+        let port = rest.split(['/', '?', '#']).next().unwrap_or_default();
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.bytes().all(|b| b.is_ascii_alphanumeric() || b"+-.".contains(&b))
+            && (port.is_empty() || !port.bytes().all(|b| b.is_ascii_digit()))
+    })
+}
+
+/// Twice, as a proxy and the server behind it each decode once.
+fn decode(path: &str) -> String {
+    let once = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
+    percent_encoding::percent_decode_str(&once).decode_utf8_lossy().into_owned()
+}
+
+fn is_public_name(name: &str) -> bool {
+    const PRIVATE: [&str; 8] =
+        ["localhost", "local", "localdomain", "internal", "lan", "home", "corp", "arpa"];
+    name.rsplit_once('.').is_some_and(|(_, last)| !PRIVATE.contains(&last))
+}
+
+fn is_public_v4(address: Ipv4Addr) -> bool {
+    let special = matches!(
+        address.octets(),
+        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+    );
+    !(special || address.is_private() || address.is_loopback() || address.is_link_local())
+}
+
+/// Global unicast, less the tunnels that wrap an IPv4 address.
+fn is_public_v6(address: Ipv6Addr) -> bool {
+    match address.segments() {
+        [0x2002, ..] | [0x2001, 0, ..] => false,
+        [first, ..] => first & 0xe000 == 0x2000,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::Url;
+
+    proptest! {
+        #![proptest_config(Config { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn the_shortcut_agrees_with_the_parser(
+            text in "https?://([ax0-]{1,3}\\.|xn--|0x1\\.|\\.){0,3}(com|local|0x1|1|a-)(/(a|\\.|\\.\\.|%2e|%2E|%41|%|[~?#=&+,:;@]){0,3}){1,4}",
+        ) {
+            if let Some(plain) = Url::plain(&text) {
+                prop_assert_eq!(Ok(plain), Url::general(&text));
+            }
+        }
+    }
+
+    #[test]
+    fn an_ordinary_url_takes_the_shortcut() {
+        assert!(Url::plain("https://docs.rs/serde/latest?search=a%20b#top").is_some());
+    }
+}

@@ -1,0 +1,148 @@
+//! Reads a policy file, through the same builders that typed Rust uses.
+
+mod node;
+mod roles;
+mod tools;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use self::node::{Entry, Node, Read, Source};
+use super::packs::Pack;
+use super::role::Rule;
+use super::{Policy, Zone};
+use crate::effect::Action;
+use crate::error::PolicyError;
+
+const MAX_BYTES: usize = 16 << 20;
+/// In the order that they are read: later ones name earlier ones.
+const SECTIONS: [&str; 9] =
+    ["version", "packs", "tools", "accept", "programs", "autorun", "sets", "zones", "roles"];
+
+pub(super) fn read(text: &str) -> Read<Policy> {
+    if text.len() > MAX_BYTES {
+        return Err(PolicyError::new("the policy is longer than 16 MiB"));
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    let source = Source::new(text);
+    let table = DeTable::parse(text).map_err(|error| syntax(&error, text, &source))?;
+    let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
+    let root = Node { source: &source, value: &root };
+
+    let version = root.require("version", "1")?;
+    if version.count::<u64>()? != 1 {
+        let error = PolicyError::new("this release reads only version 1 of the policy format");
+        return Err(error
+            .suggest("write `version = 1`, or upgrade capguard")
+            .at(version.position()));
+    }
+    root.only(&SECTIONS)?;
+    let mut policy = Policy::new();
+    for node in root.get("packs").map(Node::list).unwrap_or_default() {
+        policy = node.blame(policy.pack(pack(node)?))?;
+    }
+    for section in SECTIONS.into_iter().skip(2) {
+        for entry in root.get(section).map(Node::entries).transpose()?.unwrap_or_default() {
+            policy = add(policy, section, &entry).map_err(|error| error.at(entry.position))?;
+        }
+    }
+    policy.check_references().map(|()| policy)
+}
+
+fn add(mut policy: Policy, section: &str, entry: &Entry<'_>) -> Read<Policy> {
+    let (name, node) = (entry.key, entry.node);
+    match section {
+        "tools" => tools::add(policy, name, node),
+        "accept" if !policy.0.catalogue.tools.contains_key(name) => {
+            Err(PolicyError::unknown("tool", name, policy.tools()))
+        }
+        "accept" => node.blame(policy.accept(name, node.text()?)),
+        "programs" => {
+            policy.edit().catalogue.add_program(name, node.deserialize()?).map(|()| policy)
+        }
+        "autorun" => node
+            .list()
+            .into_iter()
+            .try_fold(policy, |p, item| item.blame(p.autorun(name, item.text()?))),
+        "sets" => node
+            .list()
+            .into_iter()
+            .try_fold(policy, |p, item| item.blame(p.set(name, item.text()?))),
+        "zones" => policy.zone(name, zone(node)?),
+        _ => policy.role(name, roles::read(entry)?),
+    }
+}
+
+fn pack(node: Node<'_>) -> Read<Pack> {
+    if !node.is_table() {
+        return node.text().map(Pack::new);
+    }
+    node.only(&["name", "prefix", "base"])?;
+    let mut pack = Pack::new(node.require("name", "\"mcp/git\"")?.text()?);
+    if let Some(prefix) = node.get("prefix") {
+        pack = pack.prefix(prefix.text()?);
+    }
+    if let Some(base) = node.get("base") {
+        pack = pack.base(base.text()?);
+    }
+    Ok(pack)
+}
+
+fn zone(node: Node<'_>) -> Read<Zone> {
+    node.only(&["tools", "paths", "audience"])?;
+    let items = |key| node.get(key).map(Node::list).unwrap_or_default();
+    let mut zone = items("tools")
+        .into_iter()
+        .try_fold(Zone::new(), |zone, tool| tool.text().map(|t| zone.tool(t)))?;
+    zone.paths = items("paths").into_iter().map(plain_rule).collect::<Read<_>>()?;
+    zone.audience = node.get("audience").map(Node::text).transpose()?.map(str::to_owned);
+    Ok(zone)
+}
+
+fn plain_rule(node: Node<'_>) -> Read<Rule> {
+    Ok(Rule { position: node.position(), ..Rule::new(node.text()?) })
+}
+
+/// The action that a key names. `others` are the other keys that its table may have.
+fn action(entry: &Entry<'_>, others: &[&str]) -> Read<Action> {
+    entry.key.parse().map_err(|error: PolicyError| {
+        let error = if others.is_empty() {
+            error
+        } else {
+            entry.unknown(Action::NAMES.iter().chain(others).copied())
+        };
+        // TOML reads an unquoted `k8s.deploy` as a table `k8s`.
+        let inner =
+            entry.node.entries().ok().and_then(|inner| inner.first().map(|first| first.key));
+        match inner.filter(|_| !error.suggestion().is_some_and(|text| text.starts_with("did"))) {
+            Some(inner) => {
+                error.suggest(format!("quote an action of your own: `\"{}.{inner}\"`", entry.key))
+            }
+            None => error,
+        }
+        .at(entry.position)
+    })
+}
+
+fn syntax(error: &toml::de::Error, text: &str, source: &Source<'_>) -> PolicyError {
+    let position = error.span().and_then(|span| source.position(span));
+    let line = position.and_then(|at| text.lines().nth(at.line - 1)).unwrap_or_default();
+    let suggestion = if text.contains('\0') {
+        "save the file as UTF-8, not UTF-16"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "use straight quotes"
+    } else if line.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {
+        "the line holds a no-break or zero-width space: retype it"
+    } else if line.trim_end_matches('\r').contains('\r') {
+        "save the file with LF or CRLF line ends"
+    } else if error.message().contains("escape") {
+        "put a Windows path in single quotes: 'C:\\work'"
+    } else if error.message().contains("duplicate") {
+        "merge the two"
+    } else {
+        "check the quotes, brackets and commas here"
+    };
+    PolicyError::new(format!("invalid TOML: {}", error.message().trim()))
+        .suggest(suggestion)
+        .at(position)
+}

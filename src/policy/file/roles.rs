@@ -1,0 +1,217 @@
+//! A `[roles.NAME]` table.
+
+use std::time::Duration;
+
+use super::node::{Entry, Node, Read};
+use super::{action, plain_rule};
+use crate::effect::Action;
+use crate::grant::Verdict;
+use crate::grant::settings::{Flow, Monitor, Reach, Response, Screening};
+use crate::policy::role::{Role, Rule};
+use crate::registry::tool::Label;
+use crate::timestamp::parse_duration;
+
+const KEYS: [&str; 18] = [
+    "ttl",
+    "allow",
+    "ask",
+    "deny",
+    "otherwise",
+    "restricts",
+    "max_depth",
+    "unchecked",
+    "budget",
+    "rate",
+    "flow",
+    "untrusted",
+    "private",
+    "reach",
+    "phases",
+    "transitions",
+    "monitor",
+    "screen",
+];
+const VERDICTS: [(&str, Verdict); 3] =
+    [("allow", Verdict::Allow), ("ask", Verdict::Ask), ("deny", Verdict::Deny)];
+const MONITORS: [&str; 6] = ["denials", "loop", "burst", "sweep", "sequence", "baseline"];
+
+pub(super) fn read(table: &Entry<'_>) -> Read<Role> {
+    table.node.only(&KEYS)?;
+    let mut role = Role::new(table.node.require("ttl", "\"1h\"")?.duration()?);
+    role.position = table.position;
+    for Entry { key, node, .. } in table.node.entries()? {
+        role = match key {
+            "allow" => rules(role, Verdict::Allow, node)?,
+            "ask" => rules(role, Verdict::Ask, node)?,
+            "deny" => rules(role, Verdict::Deny, node)?,
+            "otherwise" if node.choice(&[("deny", false), ("ask", true)])? => role.otherwise_ask(),
+            "restricts" => {
+                let actions = node.list().into_iter().map(|item| item.blame(item.text()?.parse()));
+                role.restricts(actions.collect::<Read<Vec<_>>>()?)
+            }
+            "max_depth" => role.max_depth(node.count()?),
+            "unchecked" => role.unchecked(node.choice(&VERDICTS)?),
+            "budget" | "rate" => node
+                .entries()?
+                .iter()
+                .try_fold(role, |role, entry| limits(role, entry, key == "rate"))?,
+            "flow" => role.flow(node.choice(&Flow::NAMES)?),
+            "untrusted" => marks(role, &Label::Untrusted, node)?,
+            "private" => marks(role, &Label::Private, node)?,
+            "reach" => node.entries()?.iter().try_fold(role, reach)?,
+            "phases" => role.phases(node.some_texts()?),
+            "transitions" => node.list().into_iter().try_fold(role, transition)?,
+            "monitor" => node.entries()?.iter().try_fold(role, monitors)?,
+            "screen" => screen(role, node)?,
+            _ => role,
+        };
+    }
+    Ok(role)
+}
+
+fn rules(mut role: Role, verdict: Verdict, table: Node<'_>) -> Read<Role> {
+    if !table.is_table() {
+        return Err(
+            table.expected("a table of actions", &format!("`{verdict}.read = [\"$workspace\"]`"))
+        );
+    }
+    for entry in table.entries()? {
+        let action = action(&entry, &[])?;
+        for item in entry.node.list() {
+            role = role.rule(verdict, action.clone(), rule(item)?);
+        }
+    }
+    Ok(role)
+}
+
+fn rule(node: Node<'_>) -> Read<Rule> {
+    if !node.is_table() {
+        return plain_rule(node);
+    }
+    node.only(&["pattern", "tools", "phase", "when", "after"])?;
+    let mut rule = plain_rule(node.require("pattern", "\"*\"")?)?;
+    for Entry { key, node, .. } in node.entries()? {
+        rule = match key {
+            "tools" => node.some_texts()?.into_iter().fold(rule, Rule::tool),
+            "phase" => node.some_texts()?.into_iter().fold(rule, Rule::phase),
+            "after" => node.some_texts()?.into_iter().fold(rule, Rule::after),
+            "when" => node.entries()?.iter().try_fold(rule, |rule, fact| {
+                fact.node
+                    .some_texts()
+                    .map(|values| values.iter().fold(rule, |rule, v| rule.when(fact.key, v)))
+            })?,
+            _ => rule,
+        };
+    }
+    Ok(rule)
+}
+
+fn limits(mut role: Role, entry: &Entry<'_>, is_rate: bool) -> Read<Role> {
+    let action = if entry.key == "calls" { Action::Tool } else { action(entry, &["calls"])? };
+    for item in entry.node.list() {
+        let bad_rate = || item.expected("a rate", "`\"10/m\"`, `\"100/1h\"` or `\"50 USD/d\"`");
+        let rate = if is_rate {
+            Some(item.text().ok().and_then(split_rate).ok_or_else(bad_rate)?)
+        } else {
+            None
+        };
+        role = match (rate, action == Action::Spend) {
+            (Some((most, per)), true) => role.spend_rate(most, per),
+            (Some((most, per)), false) => {
+                role.rate(action.clone(), most.parse().map_err(|_| bad_rate())?, per)
+            }
+            (None, true) => role.spend_budget(
+                item.text().map_err(|_| item.expected("an amount", "`\"500 USD\"`"))?,
+            ),
+            (None, false) => role.budget(action.clone(), item.count()?),
+        };
+        item.blame(role.mistake.take().map_or(Ok(()), Err))?;
+    }
+    Ok(role)
+}
+
+fn split_rate(text: &str) -> Option<(&str, Duration)> {
+    let (most, per) = text.split_once('/')?;
+    let per = parse_duration(per).or_else(|| parse_duration(&format!("1{per}")))?;
+    (!per.is_zero()).then_some((most.trim(), per))
+}
+
+fn marks(mut role: Role, label: &Label, table: Node<'_>) -> Read<Role> {
+    table.only(&["read"])?;
+    for item in table.get("read").map(Node::list).unwrap_or_default() {
+        role.marks.push((label.clone(), plain_rule(item)?));
+    }
+    Ok(role)
+}
+
+fn reach(role: Role, zone: &Entry<'_>) -> Read<Role> {
+    zone.node.entries()?.iter().try_fold(role, |role, entry| {
+        Ok(role.reach(match entry.key {
+            "never" => Reach::never(zone.key, entry.node.texts()?),
+            "ask" => Reach::never(zone.key, entry.node.texts()?).asking(),
+            "only" => Reach::only(zone.key, entry.node.texts()?),
+            _ => return Err(entry.unknown(["never", "ask", "only"])),
+        }))
+    })
+}
+
+fn transition(role: Role, node: Node<'_>) -> Read<Role> {
+    node.only(&["from", "to", "on"])?;
+    let (from, to) =
+        (node.require("from", "\"edit\"")?.text()?, node.require("to", "\"release\"")?.text()?);
+    let tools = node.require("on", "\"run_tests\"")?.some_texts()?;
+    Ok(tools.into_iter().fold(role, |role, tool| role.transition(from, to, tool)))
+}
+
+fn monitors(role: Role, entry: &Entry<'_>) -> Read<Role> {
+    entry.node.list().into_iter().try_fold(role, |role, node| {
+        let keys = |keys: &[&str]| node.only(&[keys, &["then"]].concat());
+        let count = || node.require("count", "10")?.count();
+        let within = || node.require("within", "\"1m\"")?.duration();
+        let steps = || keys(&["steps"]).and_then(|()| node.require("steps", "[…]"));
+        let mut monitor = match entry.key {
+            "denials" => keys(&["count"]).and_then(|()| count()).map(Monitor::denials)?,
+            "loop" => keys(&["count"]).and_then(|()| count()).map(Monitor::repeats)?,
+            "burst" => {
+                keys(&["count", "within"]).and_then(|()| Ok(Monitor::burst(count()?, within()?)))?
+            }
+            "sweep" => {
+                keys(&["action", "count", "within"])?;
+                let action = node.require("action", "\"read\"")?;
+                Monitor::sweep(action.blame(action.text()?.parse())?, count()?, within()?)
+            }
+            "sequence" => Monitor::sequence(steps()?.texts()?),
+            "baseline" => {
+                Monitor::baseline(steps()?.list().into_iter().map(pair).collect::<Read<Vec<_>>>()?)
+            }
+            _ => return Err(entry.unknown(MONITORS)),
+        };
+        if let Some(then) = node.get("then") {
+            let responses = [
+                ("signal", Response::Signal),
+                ("ask", Response::Ask),
+                ("freeze", Response::Freeze),
+            ];
+            monitor.then = then.choice(&responses)?;
+        }
+        node.blame(monitor.check()).map(|()| role.monitor(monitor))
+    })
+}
+
+fn pair(node: Node<'_>) -> Read<(&str, &str)> {
+    match node.texts()?.as_slice() {
+        [before, after] => Ok((before, after)),
+        _ => Err(node.expected("a pair of tools", "`[\"read_file\", \"write_file\"]`")),
+    }
+}
+
+fn screen(role: Role, table: Node<'_>) -> Read<Role> {
+    let results =
+        [("off", Screening::Off), ("reveal", Screening::Reveal), ("strip", Screening::Strip)];
+    let credentials = [("off", Verdict::Allow), ("ask", Verdict::Ask), ("deny", Verdict::Deny)];
+    table.entries()?.iter().try_fold(role, |role, entry| match entry.key {
+        "results" => Ok(role.screen_results(entry.node.choice(&results)?)),
+        "credentials" => Ok(role.screen_credentials(entry.node.choice(&credentials)?)),
+        _ => Err(entry.unknown(["results", "credentials"])),
+    })
+}

@@ -1,0 +1,103 @@
+//! A `[tools.NAME]` table.
+
+use super::action;
+use super::node::{Node, Read};
+use crate::error::PolicyError;
+use crate::policy::Policy;
+use crate::registry::tool::{Label, Source, Tool};
+
+const KEYS: [&str; 7] = ["data", "operands", "returns", "vouches", "base", "digest", "unconfirmed"];
+const ORIGINS: [&str; 3] = ["arg", "value", "template"];
+const OPTIONS: [&str; 10] =
+    ["cwd", "recursive", "default", "unless", "with", "unit", "only", "except", "after", "autorun"];
+
+pub(super) fn add(mut policy: Policy, name: &str, node: Node<'_>) -> Read<Policy> {
+    let mut tool = Tool::new();
+    let mut confirmed = true;
+    for entry in node.entries()? {
+        let value = entry.node;
+        match entry.key {
+            "data" => tool = each(tool, value, |tool, item| Ok(tool.data(item.text()?)))?,
+            "operands" => tool = each(tool, value, |tool, item| Ok(tool.operand(item.text()?)))?,
+            "returns" => {
+                let label = |item: Node<'_>| {
+                    item.choice(&[("untrusted", &Label::Untrusted), ("private", &Label::Private)])
+                        .cloned()
+                };
+                tool = tool.returns(value.list().into_iter().map(label).collect::<Read<Vec<_>>>()?);
+            }
+            "vouches" => {
+                for vouch in value.entries()? {
+                    let action = action(&vouch, &[])?;
+                    tool = each(tool, vouch.node, |tool, item| {
+                        Ok(tool.vouches(action.clone(), item.text()?))
+                    })?;
+                }
+            }
+            "base" => tool = tool.base(value.text()?),
+            "digest" => policy = value.blame(policy.accept(name, value.text()?))?,
+            "unconfirmed" => confirmed = !value.flag()?,
+            _ => {
+                let action = action(&entry, &KEYS)?;
+                tool =
+                    each(tool, value, |tool, item| Ok(tool.effect(action.clone(), source(item)?)))?;
+            }
+        }
+    }
+    tool.unconfirmed = !confirmed;
+    policy.tool(name, tool)
+}
+
+fn each(tool: Tool, list: Node<'_>, add: impl Fn(Tool, Node<'_>) -> Read<Tool>) -> Read<Tool> {
+    list.list().into_iter().try_fold(tool, |tool, item| {
+        let mut tool = add(tool, item)?;
+        item.blame(tool.mistake.take().map_or(Ok(tool), Err))
+    })
+}
+
+fn source(node: Node<'_>) -> Read<Source> {
+    if !node.is_table() {
+        return node.text().map(Source::arg);
+    }
+    node.only(&[ORIGINS.as_slice(), &OPTIONS].concat())?;
+    let mut source = match ORIGINS.map(|key| node.get(key)) {
+        [Some(argument), None, None] => Source::arg(argument.text()?),
+        [None, Some(value), None] => Source::value(value.json()?),
+        [None, None, Some(words)] => Source::template(words.texts()?),
+        _ => {
+            let error =
+                PolicyError::new("an effect has exactly one of `arg`, `value` and `template`");
+            return Err(error.suggest("write `{ arg = \"path\" }`").at(node.position()));
+        }
+    };
+    for entry in node.entries()? {
+        let value = entry.node;
+        source = match entry.key {
+            "cwd" => source.cwd(value.text()?),
+            "recursive" if value.flag()? => source.recursive(),
+            "autorun" if !value.flag()? => source.without_autorun(),
+            "default" => source.default(value.json()?),
+            "unit" => source.unit(value.text()?),
+            "after" => source.after(value.text()?),
+            "with" => source.with(value.text()?),
+            "only" => value.some_texts()?.into_iter().fold(source, Source::only),
+            "except" => value.some_texts()?.into_iter().fold(source, Source::except),
+            "unless" => {
+                for condition in value.entries()? {
+                    let values = condition.node.list();
+                    if values.is_empty() {
+                        return Err(condition
+                            .node
+                            .expected("at least one value", "`{ dryRun = true }`"));
+                    }
+                    for value in values {
+                        source = source.unless(condition.key, value.json()?);
+                    }
+                }
+                source
+            }
+            _ => source,
+        };
+    }
+    Ok(source)
+}

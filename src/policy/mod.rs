@@ -1,0 +1,357 @@
+//! A policy: a registry of tools, and named roles.
+
+mod file;
+pub(crate) mod packs;
+pub(crate) mod role;
+pub(crate) mod terms;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use self::packs::Pack;
+use self::role::{Role, Rule};
+use self::terms::{RoleRef, Terms};
+use crate::effect::Action;
+use crate::error::PolicyError;
+use crate::grant::rule::{AFTER, PHASE};
+use crate::grant::settings::Meter;
+use crate::registry::Catalogue;
+use crate::registry::autorun::FileLists;
+use crate::registry::definition::Definition;
+use crate::registry::tool::Tool;
+use crate::resource::glob::Glob;
+use crate::resource::path::Place;
+use crate::resource::pattern::{self, Pattern, Vars};
+use crate::resource::platform::Platform;
+use crate::resource::{Kind, check_name};
+use crate::screen::one_line;
+
+/// Tools and roles, read from TOML or built in Rust. It is cheap to clone.
+///
+/// `docs/policy.md` is the reference for the file.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Policy(pub(crate) Arc<Contents>);
+
+#[derive(Clone, Default)]
+pub(crate) struct Contents {
+    pub(crate) catalogue: Catalogue,
+    pub(crate) roles: BTreeMap<String, Role>,
+    pub(crate) zones: BTreeMap<String, Zone>,
+}
+
+/// Tools and paths that share a level of trust: the typed form of a `[zones.NAME]` table.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Zone {
+    pub(crate) tools: Vec<Glob>,
+    pub(crate) paths: Vec<Rule>,
+    pub(crate) audience: Option<String>,
+}
+
+impl Zone {
+    /// A zone with nothing in it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the tools that match this name.
+    pub fn tool(mut self, name: &str) -> Self {
+        self.tools.push(Glob::starred(name));
+        self
+    }
+
+    /// Adds the paths that match this pattern.
+    pub fn path(mut self, pattern: &str) -> Self {
+        self.paths.push(Rule::new(pattern));
+        self
+    }
+
+    /// The audience of the zone's tool server, for [`Session::token_for`](crate::Session::token_for).
+    pub fn audience(mut self, audience: &str) -> Self {
+        self.audience = Some(audience.to_owned());
+        self
+    }
+}
+
+/// Each method that can fail returns a [`PolicyError`] that names the mistake.
+impl Policy {
+    /// A policy with no tools and no roles.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a policy file.
+    pub fn from_toml(text: &str) -> Result<Self, PolicyError> {
+        file::read(text)
+    }
+
+    /// Declares a tool, replacing any earlier declaration of that name.
+    pub fn tool(mut self, name: &str, tool: Tool) -> Result<Self, PolicyError> {
+        check_name(name).map_err(|problem| PolicyError::new(format!("a tool's name {problem}")))?;
+        if let Some(mistake) = tool.mistake {
+            return Err(mistake);
+        }
+        self.edit().catalogue.tools.insert(name.to_owned(), Arc::new(tool));
+        Ok(self)
+    }
+
+    /// Defines a role, replacing any earlier one of that name. Add the sets and zones that it
+    /// names first.
+    pub fn role(mut self, name: &str, role: Role) -> Result<Self, PolicyError> {
+        self.check_role(&role)?;
+        self.edit().roles.insert(name.to_owned(), role);
+        Ok(self)
+    }
+
+    /// Declares a pack's tools. Another pack's tool of the same name is an error.
+    pub fn pack(self, pack: impl Into<Pack>) -> Result<Self, PolicyError> {
+        pack.into().add_to(self)
+    }
+
+    /// Defines a trust zone.
+    pub fn zone(mut self, name: &str, zone: Zone) -> Result<Self, PolicyError> {
+        zone.paths.iter().try_for_each(|path| self.check_pattern(Kind::Path, path))?;
+        let contents = self.edit();
+        contents.catalogue.zones.retain(|(other, _)| other != name);
+        contents
+            .catalogue
+            .zones
+            .extend(zone.tools.iter().map(|tool| (name.to_owned(), tool.clone())));
+        contents.zones.insert(name.to_owned(), zone);
+        Ok(self)
+    }
+
+    /// Says that the program `runner` runs or trusts the files that match `pattern`.
+    pub fn autorun(self, runner: &str, pattern: &str) -> Result<Self, PolicyError> {
+        if let Some(name) = pattern::variables(pattern).first() {
+            return Err(PolicyError::new(format!(
+                "`autorun` belongs to the guard, which has no `${name}`"
+            ))
+            .suggest("start the pattern with `**/` or `/`"));
+        }
+        self.list_path(runner, pattern, |files| &mut files.autorun)
+    }
+
+    /// Adds a path pattern to the set `@name`, which may be a built-in one.
+    pub fn set(self, name: &str, pattern: &str) -> Result<Self, PolicyError> {
+        self.list_path(name.trim_start_matches('@'), pattern, |files| &mut files.sets)
+    }
+
+    /// Teaches the shell reader a program. `entry` has the keys of a `[programs.NAME]` table.
+    pub fn program(mut self, name: &str, entry: &Value) -> Result<Self, PolicyError> {
+        let program = serde::Deserialize::deserialize(entry)
+            .map_err(|e: serde_json::Error| PolicyError::new(e.to_string()))?;
+        self.edit().catalogue.add_program(name, program)?;
+        Ok(self)
+    }
+
+    /// Takes in the result of an MCP `tools/list` request, with `prefix` (often `""`) before each
+    /// name. Each tool gains its schema, defaults and a digest of its definition. One whose
+    /// effects nobody has declared, or whose digest is not the pinned one, is denied.
+    pub fn import_mcp(mut self, prefix: &str, tools_list: &Value) -> Result<Self, PolicyError> {
+        let mut imported = BTreeMap::new();
+        for definition in Definition::list(tools_list)? {
+            let name = format!("{prefix}{}", definition.name);
+            if imported.insert(name.clone(), Arc::new(definition)).is_some() {
+                return Err(PolicyError::new(format!("the catalogue lists `{name}` twice")));
+            }
+        }
+        self.edit().catalogue.definitions.append(&mut imported);
+        Ok(self)
+    }
+
+    /// The digest of an imported tool's definition.
+    pub fn digest(&self, tool: &str) -> Option<String> {
+        self.0.catalogue.definitions.get(tool).map(|definition| definition.digest.to_string())
+    }
+
+    /// Pins a tool to the definition with this digest, replacing any earlier pin.
+    pub fn accept(mut self, tool: &str, digest: &str) -> Result<Self, PolicyError> {
+        let digest = digest.parse().map_err(|expected| {
+            PolicyError::new(format!("`{digest}` is not a digest")).suggest(expected)
+        })?;
+        self.edit().catalogue.pins.insert(tool.to_owned(), digest);
+        Ok(self)
+    }
+
+    /// The names of its roles.
+    pub fn roles(&self) -> impl Iterator<Item = &str> {
+        self.0.roles.keys().map(String::as_str)
+    }
+
+    /// The names of its declared tools.
+    pub fn tools(&self) -> impl Iterator<Item = &str> {
+        self.0.catalogue.tools.keys().map(String::as_str)
+    }
+
+    /// Starts to mint or narrow a token with this role, without a guard.
+    pub fn terms<'p>(&'p self, role: impl Into<RoleRef<'p>>) -> Terms<'p> {
+        Terms {
+            policy: self,
+            role: role.into(),
+            vars: Vars::new(),
+            place: Place::default(),
+            tools: None,
+            audience: None,
+            not_before: None,
+            ledger: None,
+        }
+    }
+
+    pub(crate) fn find_role(&self, name: &str) -> Result<&Role, PolicyError> {
+        self.0.roles.get(name).ok_or_else(|| PolicyError::unknown("role", name, self.roles()))
+    }
+
+    /// A misspelt action, tool or phase in a deny rule would fail open. A policy with no tools is
+    /// an issuer's, and cannot be checked.
+    pub(crate) fn check_references(&self) -> Result<(), PolicyError> {
+        let tools = &self.0.catalogue.tools;
+        let effects = || tools.values().flat_map(|tool| &tool.effects);
+        let phases = || {
+            self.0
+                .roles
+                .values()
+                .flat_map(|role| &role.settings.controls.phases)
+                .map(String::as_str)
+        };
+        let check_action = |action: &Action| match action {
+            Action::Own(name)
+                if !tools.is_empty() && !effects().any(|effect| effect.action == *action) =>
+            {
+                Err(PolicyError::unknown(
+                    "action",
+                    name,
+                    effects().map(|effect| effect.action.name()),
+                ))
+            }
+            _ => Ok(()),
+        };
+        for role in self.0.roles.values() {
+            for limit in &role.settings.limits {
+                if let Meter::Effects(action) = &limit.meter {
+                    check_action(action).map_err(|error| error.at(role.position))?;
+                }
+            }
+            for (_, action, rule) in &role.rules {
+                check_action(action).map_err(|error| error.at(rule.position))?;
+                for (key, values) in &rule.conditions {
+                    let stranger =
+                        values.iter().find(|value| key == PHASE && !phases().any(|p| p == *value));
+                    if let Some(phase) = stranger {
+                        return Err(
+                            PolicyError::unknown("phase", phase, phases()).at(rule.position)
+                        );
+                    }
+                    let after = key.strip_prefix(AFTER).filter(|_| !tools.is_empty());
+                    if let Some(tool) = after.filter(|tool| !tools.contains_key(*tool)) {
+                        return Err(
+                            PolicyError::unknown("tool", tool, self.tools()).at(rule.position)
+                        );
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_role(&self, role: &Role) -> Result<(), PolicyError> {
+        let zones = || self.0.zones.keys().map(String::as_str);
+        let mut reached =
+            role.settings.controls.reach.iter().flat_map(|r| r.to.iter().chain([&r.from]));
+        let mistake = if let Some(mistake) = &role.mistake {
+            Err(mistake.clone())
+        } else if role.ttl < Duration::from_secs(1) {
+            Err(PolicyError::new("`ttl` is under one second").suggest("write `ttl = \"1h\"`"))
+        } else if let Some(zone) = reached.find(|zone| !self.0.zones.contains_key(*zone)) {
+            Err(PolicyError::unknown("zone", zone, zones()))
+        } else {
+            role.settings.controls.check()
+        };
+        mistake.map_err(|error| error.at(role.position))?;
+        role.marks.iter().try_for_each(|(_, rule)| self.check_pattern(Kind::Path, rule))?;
+        role.rules.iter().try_for_each(|(_, action, rule)| self.check_pattern(action.kind(), rule))
+    }
+
+    /// Finds the mistakes that no platform and no variable's value could mend.
+    fn check_pattern(&self, kind: Kind, rule: &Rule) -> Result<(), PolicyError> {
+        if rule.conditions.iter().flat_map(|(_, values)| values).any(String::is_empty) {
+            return Err(PolicyError::new("a condition's value is empty").at(rule.position));
+        }
+        let texts = self.members(kind, rule)?;
+        let mut closed = texts.iter().filter(|text| pattern::variables(text).is_empty());
+        closed.try_for_each(|text| {
+            let parse = |platform, home: &str| {
+                let place = Place { platform, home: Some(home.to_owned()), ..Place::default() };
+                Pattern::parse(kind, text, &Vars::new(), &place).map(drop)
+            };
+            parse(Platform::Linux, "/").or_else(|error| {
+                parse(Platform::Windows, "C:/").map_err(|_| error.at(rule.position))
+            })
+        })
+    }
+
+    /// The patterns of a `@set`, or the rule's one pattern.
+    fn members(&self, kind: Kind, rule: &Rule) -> Result<Vec<String>, PolicyError> {
+        let Some(name) = rule.pattern.strip_prefix('@').filter(|_| kind == Kind::Path) else {
+            return Ok(vec![rule.pattern.clone()]);
+        };
+        let mut sets = self.0.catalogue.files.with_built_in()?.sets;
+        let members = sets.remove(name);
+        members.ok_or_else(|| {
+            PolicyError::unknown("set", name, sets.keys().map(String::as_str)).at(rule.position)
+        })
+    }
+
+    fn list_path(
+        mut self,
+        name: &str,
+        pattern: &str,
+        list: impl FnOnce(&mut FileLists) -> &mut BTreeMap<String, Vec<String>>,
+    ) -> Result<Self, PolicyError> {
+        if pattern.starts_with('@') {
+            return Err(
+                PolicyError::new("a set cannot be listed here").suggest("list its patterns")
+            );
+        }
+        self.check_pattern(Kind::Path, &Rule::new(pattern))?;
+        list(&mut self.edit().catalogue.files)
+            .entry(name.to_owned())
+            .or_default()
+            .push(pattern.to_owned());
+        Ok(self)
+    }
+
+    fn edit(&mut self) -> &mut Contents {
+        Arc::make_mut(&mut self.0)
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let roles: Vec<_> = self.roles().collect();
+        f.debug_struct("Policy")
+            .field("tools", &self.tools().count())
+            .field("roles", &roles)
+            .finish()
+    }
+}
+
+/// `text` as a TOML string that is also safe to print.
+pub(crate) fn quote(text: &str) -> String {
+    let is_plain =
+        |c: char| !c.is_control() && one_line(c.encode_utf8(&mut [0; 4])).len() == c.len_utf8();
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            _ if is_plain(c) => quoted.push(c),
+            _ => quoted.push_str(&format!("\\U{:08X}", u32::from(c))),
+        }
+    }
+    quoted + "\""
+}

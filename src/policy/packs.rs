@@ -1,0 +1,78 @@
+//! Ready-made tool declarations.
+
+use super::{Policy, file};
+use crate::error::PolicyError;
+
+macro_rules! packs {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("packs/", $name, ".toml")))),*] };
+}
+
+const PACKS: [(&str, &str); 10] = packs![
+    "coding-agent",
+    "mcp/chrome-devtools",
+    "mcp/everything",
+    "mcp/fetch",
+    "mcp/filesystem",
+    "mcp/git",
+    "mcp/memory",
+    "mcp/notion",
+    "mcp/playwright",
+    "mcp/time"
+];
+
+/// A built-in set of tool declarations, such as `mcp/filesystem`. A plain name converts to one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Pack {
+    name: String,
+    prefix: String,
+    base: Option<String>,
+}
+
+impl Pack {
+    /// The pack of this name. `docs/packs.md` lists them.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), prefix: String::new(), base: None }
+    }
+
+    /// Goes before each tool's name.
+    pub fn prefix(mut self, prefix: &str) -> Self {
+        prefix.clone_into(&mut self.prefix);
+        self
+    }
+
+    /// The folder that the server starts relative paths from.
+    pub fn base(mut self, folder: &str) -> Self {
+        self.base = Some(folder.to_owned());
+        self
+    }
+
+    pub(super) fn add_to(self, mut policy: Policy) -> Result<Policy, PolicyError> {
+        let found = PACKS.iter().find(|(name, _)| *name == self.name);
+        let (_, text) = found
+            .ok_or_else(|| PolicyError::unknown("pack", &self.name, PACKS.map(|(name, _)| name)))?;
+        let pack = file::read(text)?;
+        for (name, tool) in &pack.0.catalogue.tools {
+            let prefixed = format!("{}{name}", self.prefix);
+            if policy.0.catalogue.tools.contains_key(&prefixed) {
+                return Err(PolicyError::new(format!(
+                    "the pack `{}` declares `{prefixed}` again",
+                    self.name
+                ))
+                .suggest(format!("write `{{ name = \"{}\", prefix = \"…\" }}`", self.name)));
+            }
+            let mut tool = tool.as_ref().clone();
+            tool.base.clone_from(&self.base);
+            policy = policy.tool(&prefixed, tool)?;
+            let pin = pack.0.catalogue.pins.get(name);
+            policy.edit().catalogue.pins.extend(pin.map(|pin| (prefixed, *pin)));
+        }
+        Ok(policy)
+    }
+}
+
+impl From<&str> for Pack {
+    fn from(name: &str) -> Self {
+        Self::new(name)
+    }
+}

@@ -1,0 +1,302 @@
+//! A role with its variables filled in, ready to be written as a block.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Policy;
+use super::role::{Role, Rule};
+use crate::effect::Action;
+use crate::error::{Error, PolicyError};
+use crate::grant::rule::{self, AFTER, Rules};
+use crate::grant::settings::Mark;
+use crate::grant::{Gate, Grant, Verdict};
+use crate::registry::tool::Label;
+use crate::resource::Kind;
+use crate::resource::glob::Glob;
+use crate::resource::path::Place;
+use crate::resource::pattern::{Pattern, Vars};
+use crate::resource::platform::Platform;
+use crate::resource::test::{Field, Test};
+use crate::timestamp::Timestamp;
+use crate::token::Token;
+use crate::token::block::Block;
+use crate::token::chain::Chain;
+use crate::token::keys::{SecretKey, Seed};
+
+/// Writes tokens without a guard: an issuer mints, and any holder narrows. From [`Policy::terms`].
+///
+/// ```
+/// use std::time::SystemTime;
+/// use capguard::{Policy, SecretKey, Seed};
+///
+/// let policy = Policy::from_toml("version = 1\n[roles.reader]\nttl = '1h'\nallow.net = ['$site']")?;
+/// let seed = Seed::from_bytes([1; 32]);
+/// let (root, now) = (SecretKey::generate(&seed), SystemTime::now());
+/// let token = policy.terms("reader").var("site", "docs.rs").mint(&root, &seed, now)?;
+/// let narrower = policy.terms("reader").var("site", "docs.rs/serde").narrow(&token, &seed, now)?;
+/// assert_eq!(narrower.inspect(&[root.public()])?.ids().len(), 2);
+/// # Ok::<(), capguard::Error>(())
+/// ```
+#[must_use]
+pub struct Terms<'p> {
+    pub(crate) policy: &'p Policy,
+    pub(crate) role: RoleRef<'p>,
+    pub(crate) vars: Vars,
+    pub(crate) place: Place,
+    pub(crate) tools: Option<Vec<String>>,
+    pub(crate) audience: Option<String>,
+    pub(crate) not_before: Option<Timestamp>,
+    pub(crate) ledger: Option<String>,
+}
+
+/// A role of the policy, by name, or one built on the spot.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum RoleRef<'r> {
+    /// A role of the policy.
+    Named(&'r str),
+    /// A role that the policy does not have.
+    Custom(&'r Role),
+}
+
+impl Terms<'_> {
+    /// Gives `$name` a value, which is taken literally.
+    pub fn var(mut self, name: &str, value: &str) -> Self {
+        self.vars.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Allows no tools but these, whatever the role says.
+    pub fn tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.tools = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// The platform of the guard that will open a minted token. A narrowed one keeps its own.
+    pub fn platform(mut self, platform: Platform) -> Self {
+        self.place.platform = platform;
+        self
+    }
+
+    /// What `~` means in the role's patterns.
+    pub fn home(mut self, folder: &str) -> Self {
+        self.place.home = Some(folder.to_owned());
+        self
+    }
+
+    /// Only a guard with this audience will open the token.
+    pub fn audience(mut self, audience: &str) -> Self {
+        self.audience = Some(audience.to_owned());
+        self
+    }
+
+    /// The token is not valid before this time, and its `ttl` counts from then.
+    pub fn not_before(mut self, start: impl Into<Timestamp>) -> Self {
+        self.not_before =
+            Some(Timestamp::from_unix_secs(start.into().unix_millis().div_ceil(1000)));
+        self
+    }
+
+    /// The ledger that counts the role's budgets. The default is that of the token being narrowed.
+    pub fn ledger(mut self, name: &str) -> Self {
+        self.ledger = Some(name.to_owned());
+        self
+    }
+
+    /// A new token, signed by `root`.
+    ///
+    /// # Errors
+    /// If the role or a variable is unknown, or the token would pass a limit.
+    pub fn mint(
+        self,
+        root: &SecretKey,
+        seed: &Seed,
+        now: impl Into<Timestamp>,
+    ) -> Result<Token, Error> {
+        let block = Block::Grant(self.grant(None, now.into())?, None);
+        Ok(Chain::mint(&block, root, seed)?.token)
+    }
+
+    /// `token` with one more block, which can only take rights away. No key is needed.
+    ///
+    /// # Errors
+    /// As [`Terms::mint`]; also if the token is sealed or at its depth cap.
+    pub fn narrow(
+        mut self,
+        token: &Token,
+        seed: &Seed,
+        now: impl Into<Timestamp>,
+    ) -> Result<Token, Error> {
+        let parent = Chain::unverified(token)?;
+        if let Some(platform) = parent.grants().find_map(|grant| grant.platform.as_ref()) {
+            self.place.platform = platform.parse()?;
+        }
+        let block = Block::Grant(self.grant(Some(&parent), now.into())?, None);
+        Ok(parent.append(&block, seed)?.token)
+    }
+
+    pub(crate) fn grant(
+        &self,
+        parent: Option<&Chain>,
+        now: Timestamp,
+    ) -> Result<Arc<Grant>, PolicyError> {
+        let (name, role) = match self.role {
+            RoleRef::Named(name) => (Some(name), self.policy.find_role(name)?),
+            RoleRef::Custom(role) => (None, self.policy.check_role(role).map(|()| role)?),
+        };
+        if parent.is_none() && role.only.is_some() {
+            return Err(PolicyError::new(
+                "a role with `restricts` leaves actions to a parent, so it cannot start a session",
+            )
+            .suggest("narrow another session to it")
+            .at(role.position));
+        }
+        let mut grant = self.rules(role)?;
+        grant.gates.extend(self.tools.as_deref().map(tool_gate));
+        grant.role = name.map(str::to_owned);
+        grant.platform = parent.is_none().then(|| self.place.platform.to_string());
+        grant.audience.clone_from(&self.audience);
+        grant.not_before = self.not_before;
+        grant.expires = Some(expiry(self.not_before.map_or(now, |start| start.max(now)), role.ttl));
+        if !grant.settings.limits.is_empty() {
+            let inherited = || parent?.grants().find_map(|grant| grant.settings.ledger.clone());
+            grant.settings.ledger = self.ledger.clone().or_else(inherited);
+        }
+        Ok(Arc::new(grant))
+    }
+
+    /// The role's rules and settings, with variables, links and sets expanded.
+    pub(crate) fn rules(&self, role: &Role) -> Result<Grant, PolicyError> {
+        let [mut allows, mut offers, mut asks, mut denies] = [const { Vec::new() }; 4];
+        for (verdict, action, rule) in &role.rules {
+            for pattern in self.patterns(action.kind(), rule)? {
+                let exact = || lower(action, rule, &pattern.exact, false);
+                let generous =
+                    pattern.generous.iter().flat_map(|tests| lower(action, rule, tests, true));
+                match verdict {
+                    Verdict::Allow => allows.extend(exact()),
+                    Verdict::Deny => denies.extend(generous),
+                    Verdict::Ask => {
+                        asks.extend(generous);
+                        offers.extend(exact().into_iter().filter(|_| !pattern.floating));
+                    }
+                }
+            }
+        }
+        let mut settings = role.settings.clone();
+        // A zone's paths matter only to a role that limits some zone's reach.
+        let zones = self.policy.0.zones.iter().filter(|_| !role.settings.controls.reach.is_empty());
+        let zoned = zones.flat_map(|(name, zone)| {
+            zone.paths.iter().map(|path| (Label::Zone(name.clone()), path))
+        });
+        for (label, rule) in
+            role.marks.iter().map(|(label, rule)| (label.clone(), rule)).chain(zoned)
+        {
+            for pattern in self.patterns(Kind::Path, rule)? {
+                let exact = match (&label, pattern.exact.first()) {
+                    (Label::Zone(_), Some(Test::Text(_, glob))) => Some(glob),
+                    _ => None,
+                };
+                let mark = |path: &Glob| Mark {
+                    label: label.clone(),
+                    path: path.clone(),
+                    exact: exact.cloned(),
+                };
+                let marks = pattern.folded_paths().map(mark);
+                settings.controls.marks.extend(marks);
+            }
+        }
+        settings.controls.check().map_err(|error| error.at(role.position))?;
+        let (allows, offers) = (Rules::new(allows), Rules::new(offers));
+        Ok(Grant {
+            gates: vec![Gate {
+                only: role.only.clone(),
+                allows,
+                offers,
+                otherwise_asks: role.otherwise_asks,
+            }],
+            denies: Rules::new(denies),
+            asks: Rules::new(asks),
+            max_depth: role.max_depth,
+            settings,
+            ..Grant::default()
+        })
+    }
+
+    pub(crate) fn patterns(&self, kind: Kind, rule: &Rule) -> Result<Vec<Pattern>, PolicyError> {
+        let texts = self.policy.members(kind, rule)?;
+        let patterns = texts.iter().map(|text| Pattern::parse(kind, text, &self.vars, &self.place));
+        patterns.collect::<Result<_, _>>().map_err(|error| error.at(rule.position))
+    }
+}
+
+/// Tokens count in whole seconds, and never outlive their `ttl`.
+pub(crate) fn expiry(start: Timestamp, ttl: Duration) -> Timestamp {
+    Timestamp::from_unix_secs((start + ttl).unix_secs())
+}
+
+/// One rule for each tool that `rule` is tied to.
+fn lower(action: &Action, rule: &Rule, pattern: &[Test], tightens: bool) -> Vec<rule::Rule> {
+    let conditions = rule.conditions.iter().map(|(key, values)| {
+        let mut values = values.clone();
+        // A fact that the host left out could have any value.
+        values.extend((tightens && !key.starts_with(AFTER)).then(String::new));
+        values.sort_unstable();
+        values.dedup();
+        Test::Context { key: key.clone(), values }
+    });
+    let with_tool = |tool: Option<&String>| {
+        let tool = tool.map(|name| Test::Text(Field::Tool, Glob::starred(name)));
+        rule::Rule {
+            action: action.clone(),
+            tests: tool
+                .into_iter()
+                .chain(conditions.clone())
+                .chain(pattern.iter().cloned())
+                .collect(),
+            line: rule.position.and_then(|at| u32::try_from(at.line).ok()),
+        }
+    };
+    if rule.tools.is_empty() {
+        vec![with_tool(None)]
+    } else {
+        rule.tools.iter().map(Some).map(with_tool).collect()
+    }
+}
+
+/// Restricts tools to these names, taken literally, and nothing else.
+pub(crate) fn tool_gate(names: &[String]) -> Gate {
+    let names = names.iter().map(|name| Glob::new(name.as_str())).filter(Glob::is_literal);
+    name_gate(names)
+}
+
+pub(crate) fn name_gate(names: impl Iterator<Item = Glob>) -> Gate {
+    let rule = |name| rule::Rule {
+        action: Action::Tool,
+        tests: [Test::Text(Field::Name, name)].into(),
+        line: None,
+    };
+    Gate {
+        only: Some(vec![Action::Tool]),
+        allows: Rules::new(names.map(rule).collect()),
+        ..Gate::default()
+    }
+}
+
+impl<'r> From<&'r str> for RoleRef<'r> {
+    fn from(name: &'r str) -> Self {
+        Self::Named(name)
+    }
+}
+
+impl<'r> From<&'r String> for RoleRef<'r> {
+    fn from(name: &'r String) -> Self {
+        Self::Named(name)
+    }
+}
+
+impl<'r> From<&'r Role> for RoleRef<'r> {
+    fn from(role: &'r Role) -> Self {
+        Self::Custom(role)
+    }
+}

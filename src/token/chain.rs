@@ -1,0 +1,270 @@
+//! A token's blocks, decoded and checked against one another.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use biscuit_auth::UnverifiedBiscuit;
+use biscuit_auth::datalog::SymbolTable;
+use biscuit_auth::format::{SerializedBiscuit, schema};
+use prost::Message;
+use serde::{Deserialize, Serialize};
+
+use super::block::{Block, FORMAT, Renewal};
+use super::datalog::{Reader, Refusal};
+use super::keys::{PublicKey, SecretKey, Seed};
+use super::{DAMAGED, Token};
+use crate::digest::Digest;
+use crate::error::{Error, TokenError};
+use crate::grant::Grant;
+use crate::grant::labels::Labels;
+use crate::timestamp::Timestamp;
+
+const HANDOVER: &str = "capguard handover 1";
+
+/// Names a block, and so a session, in state, audit events and revocations. It is no secret.
+///
+/// It derives from the Biscuit revocation ids of the block and those before it, and renewal keeps it.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct BlockId(pub(crate) Digest);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Chain {
+    pub(crate) token: Token,
+    /// The blocks that hold a grant, from the authority down. There is at least one.
+    pub(crate) links: Vec<Link>,
+    pub(crate) labels: Labels,
+    /// Every key that has held the token; the last holds it now.
+    pub(crate) holders: Vec<PublicKey>,
+    /// Of the last grant's signature. Proofs and handovers are bound to it.
+    pub(crate) binding: Digest,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Link {
+    pub(crate) id: BlockId,
+    pub(crate) grant: Arc<Grant>,
+    /// Its place among all the token's blocks.
+    pub(crate) position: usize,
+    /// The earliest expiry of this block and those before it.
+    pub(crate) expires: Timestamp,
+    /// What a block that renews this one must say.
+    pub(crate) lineage: Renewal,
+    pub(crate) is_renewed: bool,
+}
+
+impl Chain {
+    /// Checks every signature, and only then decodes.
+    pub(crate) fn verify(token: &Token, roots: &[PublicKey]) -> Result<Self, TokenError> {
+        let outer = token.outer()?;
+        let mut roots: Vec<_> = roots.iter().collect();
+        roots.sort_by_key(|root| Some(root.hint()) != outer.root_key_id);
+        let mut roots = roots.into_iter().filter_map(|root| root.to_biscuit());
+        if !roots.any(|root| SerializedBiscuit::from_slice(token.bytes(), root).is_ok()) {
+            return Err(TokenError::BadSignature);
+        }
+        Self::decode(token, &outer)
+    }
+
+    /// Anyone could have written what this returns.
+    pub(crate) fn unverified(token: &Token) -> Result<Self, TokenError> {
+        Self::decode(token, &token.outer()?)
+    }
+
+    pub(crate) fn mint(block: &Block, root: &SecretKey, seed: &Seed) -> Result<Self, TokenError> {
+        let keys = root.to_biscuit().zip(SecretKey::generate(seed).to_biscuit());
+        let (root_pair, next) = keys.ok_or(DAMAGED)?;
+        let builder = biscuit_auth::Biscuit::builder().merge(block.write(true).to_biscuit());
+        let built = builder.root_key_id(root.public().hint()).build_with_key_pair(
+            &root_pair,
+            SymbolTable::new(),
+            &next,
+        );
+        Self::written(built.and_then(|biscuit| biscuit.to_vec()), &[], block)
+    }
+
+    pub(crate) fn append(&self, block: &Block, seed: &Seed) -> Result<Self, TokenError> {
+        if self.token.is_sealed() {
+            return Err(TokenError::Sealed);
+        }
+        let next = SecretKey::generate(seed).to_biscuit().ok_or(DAMAGED)?;
+        let longer = UnverifiedBiscuit::from(self.token.bytes()).and_then(|biscuit| {
+            biscuit.append_with_keypair(&next, block.write(false).to_biscuit())
+        });
+        Self::written(longer.and_then(|biscuit| biscuit.to_vec()), &self.links, block)
+    }
+
+    /// Binds the token to `next`. A token that is bound already needs its holder's key.
+    pub(crate) fn hand_over(
+        &self,
+        holder: Option<&SecretKey>,
+        next: PublicKey,
+        seed: &Seed,
+    ) -> Result<Self, TokenError> {
+        let holder = holder.filter(|_| !self.holders.is_empty());
+        let signature = holder.map(|key| key.sign(HANDOVER, &[&self.binding.0, next.bytes()]));
+        self.append(&Block::Holder(next, signature), seed)
+    }
+
+    /// The id of the session that the token stands for.
+    pub(crate) fn id(&self) -> BlockId {
+        self.links.last().map(|link| link.id).unwrap_or_default()
+    }
+
+    pub(crate) fn expires(&self) -> Timestamp {
+        self.links.last().map(|link| link.expires).unwrap_or_default()
+    }
+
+    pub(crate) fn grants(&self) -> impl Iterator<Item = &Grant> + Clone {
+        self.links.iter().map(|link| link.grant.as_ref())
+    }
+
+    /// Reads back what was just written, so that the same limits hold for writer and verifier.
+    /// The grants in memory stay, as they know their policy lines.
+    fn written(
+        bytes: Result<Vec<u8>, biscuit_auth::error::Token>,
+        earlier: &[Link],
+        block: &Block,
+    ) -> Result<Self, TokenError> {
+        let mut chain = Self::unverified(&Token::from_bytes(&bytes.map_err(|_| DAMAGED)?)?)?;
+        let added = match block {
+            Block::Grant(grant, _) => Some(grant),
+            _ => None,
+        };
+        for (link, grant) in
+            chain.links.iter_mut().zip(earlier.iter().map(|link| &link.grant).chain(added))
+        {
+            if link.grant != *grant {
+                return Err(TokenError::Unsupported {
+                    block: link.position,
+                    what: "a rule that does not read back as written",
+                });
+            }
+            link.grant = Arc::clone(grant);
+        }
+        Ok(chain)
+    }
+
+    fn decode(token: &Token, outer: &schema::Biscuit) -> Result<Self, TokenError> {
+        let signed = || [&outer.authority].into_iter().chain(&outer.blocks);
+        let blocks = signed().map(|signed| schema::Block::decode(signed.block.as_slice()));
+        let blocks = blocks.collect::<Result<Vec<_>, _>>().map_err(|_| DAMAGED)?;
+        if !blocks.first().is_some_and(|authority| authority.symbols.iter().any(|s| s == FORMAT)) {
+            return Err(TokenError::NoGrant);
+        }
+        let defaults = SymbolTable::new();
+        let mut reader = Reader::new(&defaults);
+        let mut chain = Self {
+            token: token.clone(),
+            links: Vec::with_capacity(blocks.len()),
+            labels: Labels::default(),
+            holders: Vec::new(),
+            binding: Digest::default(),
+        };
+        for (position, (signed, block)) in signed().zip(&blocks).enumerate() {
+            let refuse = |refusal| match refusal {
+                Refusal::Holds(what) => TokenError::Unsupported { block: position, what },
+                Refusal::TooMany(what, limit) => TokenError::TooLarge { what, limit },
+            };
+            check_envelope(signed, block).map_err(refuse)?;
+            let statements = reader.block(block).map_err(refuse)?;
+            if let Some(version) = statements.version().filter(|version| *version != 1) {
+                return Err(TokenError::Version(version));
+            }
+            let read = Block::read(&statements).map_err(refuse)?;
+            if position == 0 && !(statements.version().is_some() && is_authority(&read)) {
+                return Err(TokenError::NoGrant);
+            }
+            chain.push(read, position, &signed.signature)?;
+        }
+        Ok(chain)
+    }
+
+    fn push(&mut self, block: Block, position: usize, signature: &[u8]) -> Result<(), TokenError> {
+        match block {
+            Block::Labels(labels) => self.labels.merge(&labels),
+            Block::Holder(next, signature) => {
+                let signed_by = |holder: &PublicKey| {
+                    signature.is_some_and(|s| {
+                        holder.verifies(&s, HANDOVER, &[&self.binding.0, next.bytes()])
+                    })
+                };
+                if !self.holders.last().is_none_or(signed_by) {
+                    return Err(TokenError::NotHolder);
+                }
+                self.holders.push(next);
+            }
+            Block::Grant(grant, renewal) => {
+                self.admit(&grant, position)?;
+                self.binding = Digest::of("capguard block 1", &[signature]);
+                let before = self.links.last().map_or(Timestamp::MAX, |link| link.expires);
+                let expires = grant.expires.map_or(before, |own| own.min(before));
+                let lineage =
+                    renewal.unwrap_or(Renewal { origin: self.binding, first_expiry: expires });
+                // Only who can append to the parent can claim an origin beneath it.
+                let id = BlockId(Digest::of("capguard id 1", &[&self.id().0.0, &lineage.origin.0]));
+                self.links.push(Link {
+                    id,
+                    grant,
+                    position,
+                    expires,
+                    lineage,
+                    is_renewed: renewal.is_some(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn admit(&self, grant: &Grant, position: usize) -> Result<(), TokenError> {
+        for (link, below) in self.links.iter().rev().zip(1..) {
+            if link.grant.max_depth.is_some_and(|most| below > most) {
+                return Err(TokenError::TooDeep(link.position));
+            }
+        }
+        let phases = &grant.settings.controls.phases;
+        let mut earlier = self.grants().map(|grant| &grant.settings.controls.phases);
+        if !phases.is_empty() && earlier.any(|theirs| !theirs.is_empty() && theirs != phases) {
+            return Err(TokenError::Unsupported {
+                block: position,
+                what: "other phases than an earlier block",
+            });
+        }
+        Ok(())
+    }
+}
+
+fn check_envelope(signed: &schema::SignedBlock, block: &schema::Block) -> Result<(), Refusal> {
+    // A P-256 signature, and so a revocation id, can be changed without the key.
+    if signed.next_key.algorithm != schema::public_key::Algorithm::Ed25519 as i32 {
+        Err(Refusal::Holds("a key that is not Ed25519"))
+    } else if signed.external_signature.is_some() {
+        Err(Refusal::Holds("a third party's signature"))
+    } else if block.encoded_len() != signed.block.len() {
+        Err(Refusal::Holds("unknown protobuf fields"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The first block has no ancestor to leave an action to.
+fn is_authority(block: &Block) -> bool {
+    matches!(block, Block::Grant(grant, _)
+        if grant.platform.is_some() && grant.expires.is_some() && grant.gates.iter().any(|gate| gate.only.is_none()))
+}
+
+impl fmt::Display for BlockId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for BlockId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        text.parse().map(Self).map_err(|cause| Error::unreadable("block id", cause))
+    }
+}

@@ -1,0 +1,181 @@
+//! A rule's tests as Datalog clauses, and back.
+
+use std::borrow::Cow;
+
+use super::datalog::{Clause, Relation, Term};
+use crate::resource::Kind;
+use crate::resource::glob::{DEEP, Glob, WILD, components};
+use crate::resource::test::{Comparison, Field, Test};
+
+/// Each field's fact, and the kind of resource that has it.
+const FIELDS: [(Field, &str, Option<Kind>); 17] = [
+    (Field::Tool, "tool", None),
+    (Field::Path, "path", Some(Kind::Path)),
+    (Field::FoldedPath, "folded_path", Some(Kind::Path)),
+    (Field::Name, "name", Some(Kind::Name)),
+    (Field::FoldedName, "folded_name", Some(Kind::Name)),
+    (Field::Recipient, "recipient", Some(Kind::Recipient)),
+    (Field::FoldedRecipient, "folded_recipient", Some(Kind::Recipient)),
+    (Field::Scheme, "scheme", Some(Kind::Url)),
+    (Field::Host, "host", Some(Kind::Url)),
+    (Field::Port, "port", Some(Kind::Url)),
+    (Field::Network, "network", Some(Kind::Url)),
+    (Field::UrlPath, "url_path", Some(Kind::Url)),
+    (Field::FoldedUrlPath, "folded_url_path", Some(Kind::Url)),
+    (Field::Program, "program", Some(Kind::Command)),
+    (Field::Subcommand, "subcommand", Some(Kind::Command)),
+    (Field::Word, "word", Some(Kind::Command)),
+    (Field::Unit, "unit", Some(Kind::Amount)),
+];
+const ANY_COMPONENTS: &str = "(?:[^/]*/)*";
+const MAX_GLOB_BYTES: usize = 8192;
+
+pub(super) fn write(test: &Test) -> Clause<'_> {
+    fn list(words: &[String]) -> Vec<Cow<'_, str>> {
+        words.iter().map(Cow::from).collect()
+    }
+    match test {
+        Test::Text(field, glob) => {
+            let fact =
+                FIELDS.iter().find(|(known, ..)| known == field).map_or("", |(_, fact, _)| fact);
+            Clause::new(fact, write_glob(*field, glob))
+        }
+        Test::Words { words, open: true } => {
+            Clause::new("command", Relation::StartsWith(Term::List(list(words))))
+        }
+        Test::Words { words, open: false } => {
+            Clause::new("command", Relation::Is(Term::List(list(words))))
+        }
+        Test::Amount(comparison, bound) => Clause::new("amount", compare(*comparison, *bound)),
+        Test::Operands(most) => Clause::new("operands", compare(Comparison::AtMost, *most)),
+        Test::Context { key, values } => {
+            Clause { fact: "context", key: Some(key.into()), relation: Relation::In(list(values)) }
+        }
+    }
+}
+
+/// The test that writes as exactly this clause, in a rule about resources of `kind`.
+pub(super) fn read(clause: &Clause<'_>, kind: Kind) -> Option<Test> {
+    let owned = |words: &[Cow<'_, str>]| words.iter().map(|word| word.to_string()).collect();
+    let test = match (clause.fact, &clause.relation, kind) {
+        ("context", Relation::In(values), _) => {
+            Test::Context { key: clause.key.as_ref()?.to_string(), values: owned(values) }
+        }
+        ("command", Relation::Is(Term::List(words)), Kind::Command) => {
+            Test::Words { words: owned(words), open: false }
+        }
+        ("command", Relation::StartsWith(Term::List(words)), Kind::Command) => {
+            Test::Words { words: owned(words), open: true }
+        }
+        ("operands", Relation::Compares(_, Term::Integer(most)), Kind::Command) => {
+            Test::Operands(u64::try_from(*most).ok()?)
+        }
+        ("amount", Relation::Is(Term::Integer(bound)), Kind::Amount) => {
+            Test::Amount(Comparison::Equal, u64::try_from(*bound).ok()?)
+        }
+        ("amount", Relation::Compares(comparison, Term::Integer(bound)), Kind::Amount) => {
+            Test::Amount(*comparison, u64::try_from(*bound).ok()?)
+        }
+        (fact, relation, _) => {
+            let fits = |(_, name, of): &&(Field, &str, Option<Kind>)| {
+                *name == fact && of.is_none_or(|of| of == kind)
+            };
+            let (field, ..) = FIELDS.iter().find(fits)?;
+            Test::Text(*field, read_glob(*field, relation)?)
+        }
+    };
+    (write(&test) == *clause).then_some(test)
+}
+
+fn compare(comparison: Comparison, bound: u64) -> Relation<'static> {
+    let bound = Term::Integer(bound.cast_signed());
+    if comparison == Comparison::Equal {
+        Relation::Is(bound)
+    } else {
+        Relation::Compares(comparison, bound)
+    }
+}
+
+/// A path's fact ends in `/`, so a prefix test respects components.
+fn write_glob(field: Field, glob: &Glob) -> Relation<'_> {
+    let text = |text| Term::Text(Cow::Borrowed(text));
+    let regex = |body: String| Relation::Matches(Term::Text(body.into()));
+    if field.is_tree() {
+        if glob.is_literal() {
+            return Relation::StartsWith(Term::Text(format!("{}/", glob.text()).into()));
+        }
+        let part =
+            |part| if part == DEEP { ANY_COMPONENTS.to_owned() } else { escape(part, field) + "/" };
+        return regex(format!("^/{}", components(glob.text()).map(part).collect::<String>()));
+    }
+    match (glob.prefix(), glob.suffix()) {
+        _ if glob.is_literal() => Relation::Is(text(glob.text())),
+        (Some(prefix), _) if !field.is_recipient() || prefix.contains('@') => {
+            Relation::StartsWith(text(prefix))
+        }
+        (_, Some(suffix)) if !field.is_recipient() || suffix.contains('@') => {
+            Relation::EndsWith(text(suffix))
+        }
+        _ => regex(format!("^{}$", escape(glob.text(), field))),
+    }
+}
+
+/// A guess, which the caller confirms by writing it again.
+fn read_glob(field: Field, relation: &Relation<'_>) -> Option<Glob> {
+    let text = match relation {
+        Relation::Is(Term::Text(text)) => text.to_string(),
+        Relation::StartsWith(Term::Text(text)) if field.is_tree() => {
+            text.strip_suffix('/')?.to_owned()
+        }
+        Relation::StartsWith(Term::Text(text)) => format!("{text}{WILD}"),
+        Relation::EndsWith(Term::Text(text)) => format!("{WILD}{text}"),
+        Relation::Matches(Term::Text(regex)) => {
+            let mut text = unescape(regex.strip_prefix('^')?, field)?;
+            text.pop();
+            text
+        }
+        _ => return None,
+    };
+    let glob = Glob::new(text);
+    (glob.text().len() <= MAX_GLOB_BYTES && (glob.is_tree() || !field.is_tree())).then_some(glob)
+}
+
+fn wildcard(field: Field) -> &'static str {
+    match field {
+        _ if field.is_tree() => "[^/]*",
+        _ if field.is_recipient() => "[^@]*",
+        _ => "(?s:.*)",
+    }
+}
+
+fn escape(text: &str, field: Field) -> String {
+    let mut regex = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        match c {
+            WILD => regex.push_str(wildcard(field)),
+            '\\' | '.' | '+' | '*' | '?' | '(' | ')' | '|' | '[' | ']' | '{' | '}' | '^' | '$' => {
+                regex.extend(['\\', c])
+            }
+            _ => regex.push(c),
+        }
+    }
+    regex
+}
+
+fn unescape(mut regex: &str, field: Field) -> Option<String> {
+    let mut text = String::new();
+    while !regex.is_empty() {
+        if let Some(rest) = regex.strip_prefix(ANY_COMPONENTS) {
+            text.extend([DEEP, "/"]);
+            regex = rest;
+        } else if let Some(rest) = regex.strip_prefix(wildcard(field)) {
+            text.push(WILD);
+            regex = rest;
+        } else {
+            let mut chars = regex.strip_prefix('\\').unwrap_or(regex).chars();
+            text.push(chars.next()?);
+            regex = chars.as_str();
+        }
+    }
+    Some(text)
+}

@@ -1,0 +1,146 @@
+//! What a token says, for people.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Token;
+use super::chain::{BlockId, Chain, Link};
+use super::keys::PublicKey;
+use crate::effect::Action;
+use crate::error::TokenError;
+use crate::grant::rule::Rules;
+use crate::grant::settings::{Controls, Flow};
+use crate::registry::tool::Label;
+use crate::screen::one_line;
+use crate::stored;
+use crate::timestamp::Timestamp;
+
+/// A token's contents, with no secret in them. Display it, or serialise it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Inspection {
+    verified: bool,
+    sealed: bool,
+    expires: Timestamp,
+    holder: Option<PublicKey>,
+    labels: Vec<Label>,
+    blocks: Vec<Summary>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Summary {
+    block: usize,
+    id: BlockId,
+    role: Option<String>,
+    terms: Vec<String>,
+}
+
+impl Token {
+    /// Checks the signatures against `roots`, and describes the token. Expiry, audience and
+    /// revocation are a guard's business.
+    ///
+    /// # Errors
+    /// If no root signed it, or it holds anything that capguard does not decode.
+    pub fn inspect(&self, roots: &[PublicKey]) -> Result<Inspection, TokenError> {
+        Chain::verify(self, roots).map(|chain| Inspection::new(&chain, true))
+    }
+
+    /// Describes the token without checking any signature.
+    ///
+    /// # Unverified
+    /// Anyone could have written this. Display it; never act on it.
+    ///
+    /// # Errors
+    /// If it holds anything that capguard does not decode.
+    pub fn inspect_unverified(&self) -> Result<Inspection, TokenError> {
+        Chain::unverified(self).map(|chain| Inspection::new(&chain, false))
+    }
+}
+
+impl Inspection {
+    /// The id of each grant, from the authority down. The last is the session's.
+    pub fn ids(&self) -> Vec<BlockId> {
+        self.blocks.iter().map(|block| block.id).collect()
+    }
+
+    /// The first instant at which the token is no longer valid.
+    pub fn expires(&self) -> Timestamp {
+        self.expires
+    }
+
+    /// The key that must sign each call.
+    pub fn holder(&self) -> Option<PublicKey> {
+        self.holder
+    }
+
+    fn new(chain: &Chain, verified: bool) -> Self {
+        Self {
+            verified,
+            sealed: chain.token.is_sealed(),
+            expires: chain.expires(),
+            holder: chain.holders.last().copied(),
+            labels: chain.labels.list(),
+            blocks: chain.links.iter().map(Summary::new).collect(),
+        }
+    }
+}
+
+impl Summary {
+    fn new(link: &Link) -> Self {
+        fn rules<'r>(verb: &'r str, rules: &'r Rules) -> impl Iterator<Item = String> + 'r {
+            rules.iter().map(move |rule| format!("{verb} {} {rule}", rule.action))
+        }
+        let (grant, settings) = (&link.grant, &link.grant.settings);
+        let mut terms = Vec::new();
+        terms.extend(grant.not_before.map(|at| format!("not before {at}")));
+        terms.extend(grant.expires.map(|at| format!("expires {at}")));
+        terms.extend(grant.platform.iter().map(|name| format!("platform {name}")));
+        terms.extend(grant.audience.iter().map(|name| format!("audience {name}")));
+        terms.extend(grant.max_depth.map(|depth| format!("at most {depth} further delegations")));
+        for gate in &grant.gates {
+            terms.extend(
+                rules("allow", &gate.allows).chain(rules("allow with approval", &gate.offers)),
+            );
+            let scope = gate
+                .only
+                .as_ref()
+                .map(|only| only.iter().map(Action::name).collect::<Vec<_>>().join(", "));
+            let verb = if gate.otherwise_asks { "ask about" } else { "deny" };
+            terms.push(format!("{verb} any other {}", scope.as_deref().unwrap_or("effect")));
+        }
+        terms.extend(rules("ask", &grant.asks).chain(rules("deny", &grant.denies)));
+        terms.extend(settings.limits.iter().map(|limit| format!("at most {limit}")));
+        terms.extend(settings.ledger.iter().map(|name| format!("ledger {name}")));
+        let flow = Flow::NAMES.iter().filter(|(_, flow)| *flow == settings.flow);
+        terms.extend(flow.map(|(name, _)| format!("flow {name}")));
+        if settings.controls != Controls::default() {
+            terms.push(format!("controls {}", stored::write(&settings.controls)));
+        }
+        Self { block: link.position, id: link.id, role: grant.role.clone(), terms }
+    }
+}
+
+impl fmt::Display for Inspection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let trust = if self.verified { "signatures verified" } else { "signatures NOT verified" };
+        writeln!(
+            f,
+            "{trust}; {}; expires {}",
+            if self.sealed { "sealed" } else { "can be narrowed" },
+            self.expires
+        )?;
+        self.holder.iter().try_for_each(|holder| writeln!(f, "held by {holder}"))?;
+        self.labels.iter().try_for_each(|label| {
+            writeln!(f, "has read {} content", one_line(&label.to_string()))
+        })?;
+        for Summary { block, id, role, terms } in &self.blocks {
+            writeln!(
+                f,
+                "block {block}, role {}, id {id}",
+                one_line(role.as_deref().unwrap_or("(none)"))
+            )?;
+            terms.iter().try_for_each(|term| writeln!(f, "  {}", one_line(term)))?;
+        }
+        Ok(())
+    }
+}

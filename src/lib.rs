@@ -22,6 +22,61 @@
     )
 )]
 
+// Each module uses only those in the groups above it.
+mod code;
+mod digest;
+mod error;
 pub mod screen;
+mod stored;
+mod timestamp;
 
+mod effect;
+mod resource;
 mod shell;
+
+mod registry;
+
+mod grant;
+
+mod token;
+
+mod policy;
+
+mod approval;
+pub mod audit;
+mod flow;
+mod ledger;
+mod monitor;
+
+mod guard;
+
+pub use approval::{Answer, Approval, Reason, Request};
+pub use code::Code;
+pub use effect::{Action, Effect};
+pub use error::{Error, PolicyError, TokenError};
+pub use flow::closed::Closed;
+pub use grant::Verdict;
+pub use grant::settings::{Flow, Monitor, Reach, Screening};
+pub use guard::Guard;
+pub use guard::builder::{GuardBuilder, OnAsk};
+pub use guard::call::{Call, Decision, Observation, Pending, Prepared};
+pub use guard::denial::Denial;
+pub use guard::obligation::{Duty, Obligation};
+pub use guard::permit::{Output, Permit};
+pub use guard::session::Session;
+pub use guard::start::{Open, Start};
+pub use ledger::Charge;
+pub use policy::packs::Pack;
+pub use policy::role::{Role, Rule};
+pub use policy::terms::{RoleRef, Terms};
+pub use policy::{Policy, Zone};
+pub use registry::args::Args;
+pub use registry::tool::{Label, Source, Tool};
+pub use resource::platform::Platform;
+pub use timestamp::{Timestamp, parse_duration};
+pub use token::Token;
+pub use token::chain::BlockId;
+pub use token::inspect::Inspection;
+pub use token::keys::{PublicKey, SecretKey, Seed};
+pub use token::proof::{Proof, Prover};
+pub use token::revocation::RevocationList;

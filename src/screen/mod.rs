@@ -3,11 +3,6 @@
 //! These are pure functions that take linear time. They do not detect prompt injection: an instruction in plain
 //! words passes unchanged.
 
-#![cfg_attr(
-    not(test),
-    expect(dead_code, unused_imports, reason = "the guard does not call these yet")
-)]
-
 mod biscuit;
 mod credential;
 mod hidden;

@@ -1,0 +1,77 @@
+//! The buffer that holds events until the host drains them.
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Event, Hash, Kind, Record};
+use crate::timestamp::Timestamp;
+use crate::token::keys::SecretKey;
+
+pub(super) const CHECKPOINT: &str = "capguard checkpoint 1";
+/// The buffer is also full when its lines average this much.
+const BYTES_PER_EVENT: usize = 4096;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Log {
+    next: u64,
+    head: Hash,
+    waiting: Vec<Event>,
+    bytes: usize,
+    lost: u64,
+}
+
+impl Log {
+    /// A full buffer drops the new event, so that a flood cannot push out what led to it.
+    pub(crate) fn push(&mut self, record: Record, capacity: usize) {
+        if self.waiting.len() >= capacity || self.bytes >= capacity.saturating_mul(BYTES_PER_EVENT)
+        {
+            self.lost = self.lost.saturating_add(1);
+        } else {
+            self.chain(record);
+        }
+    }
+
+    pub(crate) fn drain(&mut self, now: Timestamp, signer: Option<&SecretKey>) -> Vec<Event> {
+        if self.lost > 0 {
+            let lost = std::mem::take(&mut self.lost);
+            self.chain(Record { kind: Kind::Lost, time: now, lost, ..Record::default() });
+        }
+        if let Some(key) = signer {
+            let record = Record {
+                kind: Kind::Checkpoint,
+                time: now,
+                seq: self.next,
+                prev: self.head,
+                ..Record::default()
+            };
+            let signature = key.sign(CHECKPOINT, &[record.signed_text().as_bytes()]);
+            self.chain(Record { signed: Some((key.public(), signature)), ..record });
+        }
+        self.bytes = 0;
+        std::mem::take(&mut self.waiting)
+    }
+
+    /// Carries on after `last`, which the host has stored. Later events that are waiting follow it.
+    pub(crate) fn continue_after(&mut self, last: &Event) {
+        let waiting = std::mem::take(&mut self.waiting);
+        (self.next, self.head, self.bytes) = (last.seq().saturating_add(1), last.hash, 0);
+        waiting
+            .into_iter()
+            .filter(|event| event.seq() > last.seq())
+            .for_each(|event| self.chain(event.record));
+    }
+
+    fn chain(&mut self, record: Record) {
+        let event = Event::seal(Record { seq: self.next, prev: self.head, ..record });
+        (self.next, self.head) = (self.next.saturating_add(1), event.hash);
+        self.bytes = self.bytes.saturating_add(event.to_json().len());
+        self.waiting.push(event);
+    }
+}
+
+impl Record {
+    /// What a checkpoint signs: itself, without the signature.
+    pub(super) fn signed_text(&self) -> String {
+        crate::stored::write(&Self { signed: None, ..self.clone() })
+    }
+}

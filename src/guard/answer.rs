@@ -1,0 +1,246 @@
+//! Turns reasons to ask into a request, and a person's answer into leave to go on.
+
+use super::builder::OnAsk;
+use super::call::Call;
+use super::objection::{Cause, Objection, Refusal};
+use super::pipeline::{Case, Mode, Trial};
+use super::session::Session;
+use super::state::Family;
+use crate::approval::{Answer, Approval, Asked, Reason, Request};
+use crate::audit::Record;
+use crate::code::Code;
+use crate::digest::{Digest, canonical_json};
+use crate::effect::{Action, CallEffect};
+use crate::resource::Resource;
+use crate::resource::pattern::{Pattern, Vars};
+use crate::resource::test::Subject;
+use crate::stored::Version;
+
+/// An answer as the host gave it.
+#[derive(Clone, Debug)]
+pub(super) struct Reply<'a> {
+    pub(super) request: &'a Request,
+    given: Given<'a>,
+    by: Option<&'a str>,
+    wider: Vec<(Action, &'a str)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Given<'a> {
+    ByHost(Answer),
+    Signed(&'a [Approval]),
+}
+
+/// An answer that fits its call.
+pub(super) struct Consent {
+    pub(super) answer: Answer,
+    pub(super) by: Vec<String>,
+    /// The request's digest, unless nobody was asked.
+    request: Option<Digest>,
+}
+
+impl Session {
+    /// As [`Session::answer`], to add who answered or a wider rule, or to use a shared ledger.
+    pub fn answering<'a>(&'a self, request: &'a Request, answer: Answer) -> Call<'a> {
+        self.replying(request, Given::ByHost(answer))
+    }
+
+    /// Answers with signatures from the guard's [approvers](crate::GuardBuilder::approvers). Any
+    /// guard that has the session open can take them, once.
+    pub fn answering_signed<'a>(
+        &'a self,
+        request: &'a Request,
+        approvals: &'a [Approval],
+    ) -> Call<'a> {
+        self.replying(request, Given::Signed(approvals))
+    }
+
+    fn replying<'a>(&'a self, request: &'a Request, given: Given<'a>) -> Call<'a> {
+        let mut call = self.call(request.tool(), request.args()).id(&request.0.call);
+        call.header.proof = request.0.proof.as_ref();
+        call.header.reply = Some(Box::new(Reply { request, given, by: None, wider: Vec::new() }));
+        call
+    }
+}
+
+impl<'a> Call<'a> {
+    /// For an answer: who gave it, for the audit log.
+    pub fn by(mut self, person: &'a str) -> Self {
+        self.header.reply.iter_mut().for_each(|reply| reply.by = Some(person));
+        self
+    }
+
+    /// For [`Answer::Always`] from the host: also stops this tool asking about `action` on whatever
+    /// `pattern` matches. Show the person that rule first. It has no variables.
+    pub fn remembering(mut self, action: Action, pattern: &'a str) -> Self {
+        self.header.reply.iter_mut().for_each(|reply| reply.wider.push((action.clone(), pattern)));
+        self
+    }
+}
+
+impl Trial<'_, '_> {
+    /// Checks that an answer is for this very call, and who gave it.
+    #[inline]
+    pub(super) fn read_answer(&mut self, case: &Case<'_>) -> Result<(), Refusal> {
+        let Some(reply) = &self.call.reply else { return Ok(()) };
+        let asked = &reply.request.0;
+        let effects = case.effects.iter().map(CallEffect::to_effect);
+        let answered = match reply.given {
+            _ if asked.session != self.call.session.id() => Err("the request is another session's"),
+            _ if self.now >= asked.expires => Err("the request has expired"),
+            _ if asked.definition != case.entry.digest => {
+                Err("the tool's definition has changed since the request")
+            }
+            _ if !effects.eq(asked.effects.iter().cloned()) => {
+                Err("the call's effects are not those that were shown")
+            }
+            _ if reply.wider.iter().any(|(action, text)| self.pattern(action, text).is_none()) => {
+                Err("the wider rule is not a valid pattern")
+            }
+            Given::ByHost(answer) => {
+                Ok((answer, reply.by.into_iter().map(str::to_owned).collect()))
+            }
+            Given::Signed(approvals) => {
+                let approvers = &self.seat.guard.0.config.approvers;
+                let tally = approvers.tally(reply.request, approvals, &self.seat.chain.holders);
+                tally.ok_or("too few of the guard's approvers have signed this request")
+            }
+        };
+        let (answer, by) = answered.or_else(|problem| Cause::BadApproval(problem).refuse())?;
+        self.consent =
+            Some(Box::new(Consent { answer, by, request: Some(reply.request.digest()) }));
+        Ok(())
+    }
+
+    /// The host's word counts only for a request that this guard made and has not closed.
+    #[inline]
+    pub(super) fn check_answer(&self, family: &mut Family) -> Result<(), Refusal> {
+        let (Some(reply), Some(consent)) = (&self.call.reply, &self.consent) else { return Ok(()) };
+        let approvals = self.seat.own_mut(family).map(|node| &mut node.approvals);
+        let record = approvals
+            .zip(consent.request)
+            .filter(|(approvals, request)| approvals.is_waiting(*request));
+        if record.is_none() && matches!(reply.given, Given::ByHost(_)) {
+            return Cause::BadApproval("the guard is not waiting for this request").refuse();
+        }
+        if consent.answer == Answer::No {
+            record.into_iter().for_each(|(approvals, request)| approvals.close(request));
+            self.nonces().for_each(|(nonce, until)| family.nonces.spend(nonce, until));
+            return Cause::Refused.refuse();
+        }
+        Ok(())
+    }
+
+    /// The request to put to a person, if any reason to ask is left unanswered.
+    #[inline]
+    pub(super) fn settle_asks(
+        &mut self,
+        family: &mut Family,
+        case: &Case<'_>,
+    ) -> Result<Option<Request>, Refusal> {
+        if self.asks.is_empty() || self.consent.is_some() {
+            return Ok(None);
+        }
+        let mut asks = std::mem::take(&mut self.asks);
+        asks.retain(|ask| !self.is_remembered(family, case, ask));
+        self.asks = asks;
+        let unread = self.asks.iter().find(|ask| matches!(ask.cause, Cause::UnreadShell));
+        let Some(first) = unread.or(self.asks.first()) else { return Ok(None) };
+        match self.seat.guard.0.config.on_ask {
+            OnAsk::Ask => {
+                let request = self.request(case);
+                let node = self.seat.own_mut(family).filter(|_| self.mode != Mode::Observe);
+                node.into_iter().for_each(|node| node.approvals.wait_for(&request, self.now));
+                Ok(Some(request))
+            }
+            OnAsk::DangerouslyAllow if unread.is_none() => {
+                let by = vec!["nobody: the host allows what would ask".to_owned()];
+                self.consent = Some(Box::new(Consent { answer: Answer::Once, by, request: None }));
+                Ok(None)
+            }
+            _ => Objection { cause: Cause::Unattended(Box::new(first.cause.clone())), ..*first }
+                .refuse(),
+        }
+    }
+
+    /// Uses up the request, and remembers an `always`.
+    #[inline]
+    pub(super) fn close_answer(&self, family: &mut Family, case: &Case<'_>) {
+        let (Some(reply), Some(consent)) = (&self.call.reply, &self.consent) else { return };
+        let Some(node) = self.seat.own_mut(family) else { return };
+        consent.request.into_iter().for_each(|request| node.approvals.close(request));
+        // Beside shell that was not understood, even the other effects may not be what they seem.
+        let is_understood =
+            !case.effects.iter().any(|effect| matches!(effect.resource, Resource::Unread(_)));
+        if consent.answer != Answer::Always || !is_understood {
+            return;
+        }
+        for ask in &self.asks {
+            if let Some(effect) = rememberable(ask, case) {
+                node.approvals.remember(case.entry.digest, ask.cause.code(), &effect.to_effect());
+            }
+        }
+        for (action, pattern) in
+            reply.wider.iter().filter(|_| matches!(reply.given, Given::ByHost(_)))
+        {
+            node.approvals.remember_wider((
+                case.entry.digest,
+                action.clone(),
+                (*pattern).to_owned(),
+            ));
+        }
+    }
+
+    fn is_remembered(&self, family: &Family, case: &Case<'_>, ask: &Objection) -> bool {
+        let Some(effect) = rememberable(ask, case) else { return false };
+        let (shown, code, tool) = (effect.to_effect(), ask.cause.code(), case.entry.digest);
+        let subject = Subject::new(&effect.resource, self.call.tool, &());
+        self.seat.nodes(family).any(|node| {
+            let mut wider = node
+                .approvals
+                .wider
+                .iter()
+                .filter(|(of, action, _)| *of == tool && action == effect.action);
+            node.approvals.remembers(tool, code, &shown)
+                || code != Code::Unchecked
+                    && wider.any(|(_, action, text)| {
+                        self.pattern(action, text).is_some_and(|p| subject.passes(&p.exact))
+                    })
+        })
+    }
+
+    /// Without links: one made later must not move what a person allowed.
+    fn pattern(&self, action: &Action, text: &str) -> Option<Pattern> {
+        let place = crate::resource::path::Place { links: None, ..self.seat.context.place.clone() };
+        Pattern::parse(action.kind(), text, &Vars::new(), &place).ok()
+    }
+
+    fn request(&self, case: &Case<'_>) -> Request {
+        let core = &self.seat.guard.0;
+        let effects: Vec<_> = case.effects.iter().map(CallEffect::to_effect).collect();
+        let reason = |ask: &Objection| Reason {
+            code: ask.cause.code(),
+            effect: ask.effect.and_then(|at| effects.get(at)).cloned(),
+            text: Record::clean(&ask.explain(self.call.session), &core.config.secrets).into_owned(),
+        };
+        Request(Box::new(Asked {
+            v: Version,
+            id: core.shared.seed.id(),
+            session: self.call.session.id(),
+            call: self.call_id(),
+            tool: self.call.tool.to_owned(),
+            definition: case.entry.digest,
+            args: canonical_json(case.sent),
+            reasons: self.asks.iter().map(reason).collect(),
+            effects,
+            expires: self.now + core.config.request_ttl,
+            proof: self.call.proof.cloned(),
+        }))
+    }
+}
+
+/// The effect, if `always` can answer this reason.
+fn rememberable<'c>(ask: &Objection, case: &Case<'c>) -> Option<&'c CallEffect<'c>> {
+    let is_by_rule = matches!(ask.cause, Cause::AskRule(_) | Cause::NoRule | Cause::Unchecked(_));
+    case.effects.get(ask.effect.filter(|_| is_by_rule)?)
+}

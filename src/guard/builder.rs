@@ -1,0 +1,291 @@
+//! What a host tells its guard.
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::obligation::{Duty, DutySet};
+use super::snapshot::Snapshot;
+use super::state::Shared;
+use super::{Core, Guard};
+use crate::approval::Approvers;
+use crate::audit::Event;
+use crate::error::Error;
+use crate::policy::Policy;
+use crate::registry::args::Limits;
+use crate::resource::path::Place;
+use crate::resource::platform::Platform;
+use crate::screen::Secrets;
+use crate::timestamp::Timestamp;
+use crate::token::keys::{PublicKey, SecretKey, Seed};
+
+pub(super) type Validator = Arc<dyn Fn(&str, &Value) -> Result<(), String> + Send + Sync>;
+
+/// Sets up a [`Guard`]. Every setting is optional.
+#[must_use]
+pub struct GuardBuilder {
+    policy: Policy,
+    seed: Seed,
+    config: Config,
+    ledger: Option<String>,
+    audit_capacity: usize,
+    last_event: Option<Event>,
+    snapshot: Option<Snapshot>,
+    mistake: Option<Error>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Config {
+    pub(super) issuer: Option<SecretKey>,
+    pub(super) roots: Vec<PublicKey>,
+    pub(super) revokers: Vec<PublicKey>,
+    pub(super) audience: Option<String>,
+    pub(super) place: Place,
+    pub(super) limits: Limits,
+    pub(super) enforced: DutySet,
+    pub(super) on_ask: OnAsk,
+    pub(super) approvers: Approvers,
+    pub(super) request_ttl: Duration,
+    pub(super) shares_ledger: bool,
+    pub(super) counts_locally: bool,
+    pub(super) secrets: Secrets,
+    pub(super) validators: Vec<(String, Validator)>,
+}
+
+/// What becomes of a call that would ask.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnAsk {
+    /// The host gets a [`Request`](crate::Request).
+    #[default]
+    Ask,
+    /// Nobody is there, so it is denied.
+    Deny,
+    /// Nobody is there, and it runs: ask rules and flow then protect nothing. Shell that was not
+    /// understood is still denied.
+    DangerouslyAllow,
+}
+
+impl GuardBuilder {
+    pub(super) fn new(policy: Policy, seed: Seed) -> Self {
+        let config = Config { request_ttl: Duration::from_secs(3600), ..Config::default() };
+        Self {
+            policy,
+            seed,
+            config,
+            ledger: None,
+            audit_capacity: 0,
+            last_event: None,
+            snapshot: None,
+            mistake: None,
+        }
+    }
+
+    /// Mints with this key, and trusts it. A guard given no key at all makes one up, so its tokens
+    /// end with the process.
+    pub fn issuer(mut self, key: SecretKey) -> Self {
+        self.config.roots.push(key.public());
+        self.config.issuer = Some(key);
+        self
+    }
+
+    /// Opens tokens that this root signed. To rotate, trust both roots until the old one's tokens
+    /// have expired.
+    pub fn trust(mut self, root: PublicKey) -> Self {
+        self.config.roots.push(root);
+        self
+    }
+
+    /// This guard's name among services. It refuses a token that is meant for another.
+    pub fn audience(mut self, audience: &str) -> Self {
+        self.config.audience = Some(audience.to_owned());
+        self
+    }
+
+    /// Whose rules paths follow. The default is the platform compiled for.
+    pub fn platform(mut self, platform: Platform) -> Self {
+        self.config.place.platform = platform;
+        self
+    }
+
+    /// What `~` means. Without it, such a path is denied.
+    pub fn home(mut self, folder: &str) -> Self {
+        self.config.place.home = Some(folder.to_owned());
+        self
+    }
+
+    /// Follows symbolic links: pass `|path| std::fs::read_link(path)`. It is asked about each
+    /// component. `NotFound`, `InvalidInput` and `NotADirectory` mean no link; any other error denies.
+    pub fn links(
+        mut self,
+        read_link: impl Fn(&str) -> io::Result<PathBuf> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.place.links = Some(Arc::new(read_link));
+        self
+    }
+
+    /// Declares that the host carries out this kind of obligation.
+    pub fn enforces(mut self, duty: Duty) -> Self {
+        self.config.enforced.insert(duty);
+        self
+    }
+
+    /// The largest arguments that are judged; larger ones are denied. The defaults are 1 MiB and a
+    /// depth of 64, and the depth cannot pass 128.
+    pub fn call_limits(mut self, bytes: usize, depth: usize) -> Self {
+        self.config.limits = Limits { bytes, depth: depth.min(128) };
+        self
+    }
+
+    /// For a host with no person to ask.
+    pub fn on_ask(mut self, on_ask: OnAsk) -> Self {
+        self.config.on_ask = on_ask;
+        self
+    }
+
+    /// Accepts an answer that `needed` of these keys have signed.
+    pub fn approvers(mut self, needed: usize, keys: impl IntoIterator<Item = PublicKey>) -> Self {
+        let keys: Vec<_> = keys.into_iter().collect();
+        if !(1..=keys.len()).contains(&needed) {
+            self.mistake =
+                Some(Error::Usage(format!("{needed} of {} approvers can never agree", keys.len())));
+        }
+        self.config.approvers = Approvers { keys, needed };
+        self
+    }
+
+    /// How long a request can be answered. The default is an hour.
+    pub fn request_ttl(mut self, ttl: Duration) -> Self {
+        self.config.request_ttl = ttl;
+        self
+    }
+
+    /// Needs a fresh revocation list signed by this key, or another so given: without one, every
+    /// call is denied. Otherwise lists are optional, and signed by a trusted root.
+    pub fn require_revocations(mut self, signer: PublicKey) -> Self {
+        self.config.revokers.push(signer);
+        self
+    }
+
+    /// Names the embedded ledger, so that another issuer can write budgets for it. Give one name
+    /// to one guard only. The default is random, and a snapshot keeps it.
+    pub fn ledger(mut self, name: &str) -> Self {
+        self.ledger = Some(name.to_owned());
+        self
+    }
+
+    /// Counts budgets and nonces in the host's own store of this name. Calls then go through
+    /// [`Call::prepare`](crate::Call::prepare).
+    pub fn shared_ledger(mut self, name: &str) -> Self {
+        self.config.shares_ledger = true;
+        self.ledger(name)
+    }
+
+    /// Opens a token whose budget names another ledger, and counts it here. Each guard that does
+    /// so grants the whole budget again.
+    pub fn count_locally(mut self) -> Self {
+        self.config.counts_locally = true;
+        self
+    }
+
+    /// Records audit events, and holds up to `capacity` until they are drained. Past that, it
+    /// counts what it drops.
+    pub fn audit(mut self, capacity: usize) -> Self {
+        self.audit_capacity = capacity.max(1);
+        self
+    }
+
+    /// Continues the audit chain after the last event that the host stored.
+    pub fn audit_after(mut self, last: Event) -> Self {
+        self.last_event = Some(last);
+        self
+    }
+
+    /// Denies any outward call that holds `value`, plainly or in a common encoding, and keeps it
+    /// out of reasons and the audit log. Reasons call it `name`.
+    pub fn secret(mut self, name: &str, value: &str) -> Self {
+        self.mistake =
+            self.mistake.or(self.config.secrets.add(name, value).err().map(Error::Usage));
+        self
+    }
+
+    /// Shows `validate` the path and the arguments of each call that writes a path matching
+    /// `pattern`. An error denies the call. A shell command or a move has no content in its
+    /// arguments: refuse what you cannot see.
+    pub fn validator(
+        mut self,
+        pattern: &str,
+        validate: impl Fn(&str, &Value) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.validators.push((pattern.to_owned(), Arc::new(validate)));
+        self
+    }
+
+    /// Starts from a [`Guard::snapshot`]. A damaged one makes [`GuardBuilder::build`] fail.
+    pub fn restore(mut self, snapshot: &[u8]) -> Self {
+        match Snapshot::read(snapshot) {
+            Ok(snapshot) => self.snapshot = Some(snapshot),
+            Err(error) => self.mistake = Some(error),
+        }
+        self
+    }
+
+    /// # Errors
+    /// If the policy, the snapshot or a setting is wrong.
+    pub fn build(self) -> Result<Guard, Error> {
+        let Self {
+            policy,
+            seed,
+            mut config,
+            ledger,
+            audit_capacity,
+            last_event,
+            snapshot,
+            mistake,
+        } = self;
+        mistake.map_or(Ok(()), Err)?;
+        if config.roots.is_empty() {
+            let issuer = config.issuer.insert(SecretKey::generate(&seed));
+            config.roots.push(issuer.public());
+        }
+        let ledger = match (ledger, &snapshot) {
+            (Some(name), Some(stored)) if name != stored.ledger => {
+                return Err(Error::Usage(format!(
+                    "the snapshot is of the ledger {:?}, not {name:?}",
+                    stored.ledger
+                )));
+            }
+            (_, Some(stored)) => stored.ledger.clone(),
+            (name, None) => name.unwrap_or_else(|| seed.id().to_string()),
+        };
+        let mut stored = snapshot.unwrap_or_default();
+        last_event.iter().for_each(|last| stored.log.continue_after(last));
+        let without_list =
+            if config.revokers.is_empty() { Timestamp::MAX } else { Timestamp::default() };
+        let fresh_until =
+            stored.revocations.list.as_ref().map_or(without_list, |list| list.expires());
+        let shared = Shared {
+            seed,
+            ledger,
+            clock: AtomicU64::new(stored.clock.unix_millis()),
+            families: Mutex::new(stored.take_families()),
+            revocations: Mutex::new(stored.revocations),
+            revision: AtomicU64::new(1),
+            fresh_until: AtomicU64::new(fresh_until.unix_millis()),
+            log: Mutex::new(stored.log),
+            log_capacity: audit_capacity,
+        };
+        Core::new(policy, config, Arc::new(shared)).map(|core| Guard(Arc::new(core)))
+    }
+}
+
+impl fmt::Debug for GuardBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GuardBuilder").field("policy", &self.policy).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,200 @@
+//! A call on its way to a decision.
+
+use std::fmt;
+
+use super::answer::Reply;
+use super::denial::Denial;
+use super::permit::{Output, Permit, Receipt};
+use super::pipeline::{self, Mode, Outcome};
+use super::session::Session;
+use crate::approval::Request;
+use crate::code::Code;
+use crate::grant::Verdict;
+use crate::ledger::Charge;
+use crate::registry::args::Args;
+use crate::timestamp::Timestamp;
+use crate::token::proof::Proof;
+
+/// The guard's answer to a call.
+#[derive(Debug)]
+#[must_use = "run the tool only with a permit"]
+pub enum Decision<'a> {
+    /// Run the tool, with the permit's arguments.
+    Allow(Permit<'a>),
+    /// Ask a person, and pass on their answer.
+    Ask(Request),
+    /// Do not run the tool. Tell the model why.
+    Deny(Denial),
+}
+
+impl Decision<'_> {
+    /// Which of the three it is.
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Allow(_) => Verdict::Allow,
+            Self::Ask(_) => Verdict::Ask,
+            Self::Deny(_) => Verdict::Deny,
+        }
+    }
+
+    /// The denial's code, or that of the request's first reason.
+    pub fn code(&self) -> Option<Code> {
+        match self {
+            Self::Allow(_) => None,
+            Self::Ask(request) => request.reasons().first().map(|reason| reason.code()),
+            Self::Deny(denial) => Some(denial.code()),
+        }
+    }
+}
+
+/// A call that has not been judged yet. From [`Session::call`] or [`Session::answering`].
+#[derive(Clone, Debug)]
+#[must_use = "a call is not judged until `check`, `observe` or `prepare`"]
+pub struct Call<'a> {
+    pub(super) header: Header<'a>,
+    pub(super) args: Args<'a>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Header<'a> {
+    pub(super) session: &'a Session,
+    pub(super) tool: &'a str,
+    pub(super) id: Option<&'a str>,
+    pub(super) proof: Option<&'a Proof>,
+    pub(super) reply: Option<Box<Reply<'a>>>,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub(super) fn new(session: &'a Session, tool: &'a str, args: Args<'a>) -> Self {
+        Self { header: Header { session, tool, id: None, proof: None, reply: None }, args }
+    }
+
+    /// The framework's id for the call, for audit events and reasons.
+    pub fn id(mut self, id: &'a str) -> Self {
+        self.header.id = Some(id);
+        self
+    }
+
+    /// The holder's signature, which a bound token needs.
+    pub fn proof(mut self, proof: &'a Proof) -> Self {
+        self.header.proof = Some(proof);
+        self
+    }
+
+    /// Judges the call.
+    #[inline]
+    pub fn check(self, now: impl Into<Timestamp>) -> Decision<'a> {
+        self.decide(Mode::Enforce, now.into())
+    }
+
+    /// Says what [`Call::check`] would have decided, for a host that runs the tool regardless.
+    /// The call labels the session, and is charged unless it would have been denied.
+    pub fn observe(self, now: impl Into<Timestamp>) -> Observation<'a> {
+        let receipt = Receipt::new(self.header.session, self.header.tool);
+        let refusal =
+            Some(self.decide(Mode::Observe, now.into())).filter(|d| d.verdict() != Verdict::Allow);
+        Observation { receipt, refusal }
+    }
+
+    /// The first half of a check, for a guard with a [shared ledger](crate::GuardBuilder::shared_ledger).
+    pub fn prepare(self, now: impl Into<Timestamp>) -> Prepared<'a> {
+        match pipeline::run(self.clone(), Mode::Prepare, now.into()) {
+            Outcome::Decided(decision) => Prepared::Decided(decision),
+            Outcome::Owes(charges) => Prepared::Pending(Pending { call: self, charges }),
+        }
+    }
+
+    #[inline]
+    fn decide(self, mode: Mode<'_>, now: Timestamp) -> Decision<'a> {
+        let (session, tool) = (self.header.session, self.header.tool);
+        match pipeline::run(self, mode, now) {
+            Outcome::Decided(decision) => decision,
+            Outcome::Owes(_) => Decision::Deny(Denial::unpaid(session, tool)),
+        }
+    }
+}
+
+/// What would have been decided. It holds no permit, and nothing was enforced.
+#[derive(Debug)]
+pub struct Observation<'a> {
+    receipt: Receipt<'a>,
+    refusal: Option<Decision<'a>>,
+}
+
+impl Observation<'_> {
+    /// The verdict that an enforcing guard would have given.
+    pub fn would(&self) -> Verdict {
+        self.refusal.as_ref().map_or(Verdict::Allow, Decision::verdict)
+    }
+
+    /// Why it would not have been allowed.
+    pub fn code(&self) -> Option<Code> {
+        self.refusal.as_ref()?.code()
+    }
+
+    /// Reports the tool's result, as [`Permit::finish`] does, but leaves it unchanged.
+    pub fn finish<T: Output>(self, output: T) -> T {
+        self.receipt.record(Some(&output));
+        output
+    }
+
+    /// Reports that the tool failed.
+    pub fn fail(self) {
+        self.receipt.record::<String>(None);
+    }
+}
+
+impl fmt::Display for Observation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "not enforced: would {}", self.would())?;
+        match &self.refusal {
+            Some(Decision::Ask(request)) => {
+                request.reasons().iter().try_for_each(|reason| write!(f, "; {reason}"))
+            }
+            Some(Decision::Deny(denial)) => write!(f, "; {denial}"),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The result of [`Call::prepare`].
+#[derive(Debug)]
+#[must_use = "run the tool only with a permit"]
+pub enum Prepared<'a> {
+    /// The call owes the store nothing, or is not allowed.
+    Decided(Decision<'a>),
+    /// The call is allowed if the store accepts its charges.
+    Pending(Pending<'a>),
+}
+
+/// A call that waits for the host's store. Dropping it allows nothing.
+#[derive(Debug)]
+#[must_use = "the call has no permit yet"]
+pub struct Pending<'a> {
+    call: Call<'a>,
+    charges: Vec<Charge>,
+}
+
+impl<'a> Pending<'a> {
+    /// Apply these atomically: all or none.
+    pub fn charges(&self) -> &[Charge] {
+        &self.charges
+    }
+
+    /// The store applied every charge. The call is judged again, as the session may have ended or
+    /// read something meanwhile; the charges stand either way.
+    pub fn charged(self, now: impl Into<Timestamp>) -> Decision<'a> {
+        self.call.decide(Mode::Paid(&self.charges), now.into())
+    }
+
+    /// The store applied nothing, because the charge at `index` would pass its limit.
+    pub fn refused(self, index: usize, now: impl Into<Timestamp>) -> Decision<'a> {
+        self.call.decide(Mode::Unpaid(self.charges.get(index)), now.into())
+    }
+
+    /// The store did not answer, so the call is denied.
+    pub fn unavailable(self, now: impl Into<Timestamp>) -> Decision<'a> {
+        self.call.decide(Mode::Unpaid(None), now.into())
+    }
+}

@@ -1,0 +1,216 @@
+//! A refusal, with words for the model and words for the operator.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::objection::{Cause, Objection};
+use super::session::Session;
+use crate::audit::Record;
+use crate::code::Code;
+use crate::effect::{Action, CallEffect, Effect};
+use crate::grant::Grant;
+use crate::registry::Fault;
+use crate::screen::one_line;
+
+const SHOWN_ALTERNATIVES: usize = 12;
+
+/// Why a call may not run. It displays as one line for the operator; the model gets
+/// [`Denial::for_model`]. Neither text is built until it is asked for.
+#[derive(Clone)]
+pub struct Denial(Box<Grounds>);
+
+#[derive(Clone)]
+struct Grounds {
+    session: Session,
+    tool: String,
+    objection: Objection,
+    effect: Option<Effect>,
+}
+
+impl Denial {
+    pub(super) fn new(
+        session: &Session,
+        tool: &str,
+        objection: Objection,
+        effects: &[CallEffect<'_>],
+    ) -> Self {
+        let effect = objection.effect.and_then(|at| effects.get(at)).map(CallEffect::to_effect);
+        Self(Box::new(Grounds {
+            session: session.clone(),
+            tool: tool.chars().take(256).collect(),
+            objection,
+            effect,
+        }))
+    }
+
+    pub(super) fn unpaid(session: &Session, tool: &str) -> Self {
+        Self::new(
+            session,
+            tool,
+            Objection::new(Cause::LedgerUnavailable("the shared ledger was not charged")),
+            &[],
+        )
+    }
+
+    /// Its stable name.
+    pub fn code(&self) -> Code {
+        self.0.objection.cause.code()
+    }
+
+    /// The effect that was refused, if the denial is about one.
+    pub fn effect(&self) -> Option<&Effect> {
+        self.0.effect.as_ref()
+    }
+
+    /// The argument that is malformed or undeclared.
+    pub fn argument(&self) -> Option<&str> {
+        match &self.0.objection.cause {
+            Cause::Fault(
+                Fault::Malformed { argument, .. } | Fault::Undeclared { argument, .. },
+            ) => Some(argument),
+            _ => None,
+        }
+    }
+
+    /// The token's block that refused, from 0.
+    pub fn block(&self) -> Option<usize> {
+        self.0.session.chain().links.get(self.0.objection.link?).map(|link| link.position)
+    }
+
+    /// The pattern of the rule that refused.
+    pub fn rule(&self) -> Option<String> {
+        self.0.objection.cause.rule().map(|rule| rule.pattern())
+    }
+
+    /// That rule's line in the policy, if this guard wrote the block.
+    pub fn line(&self) -> Option<usize> {
+        self.0.objection.cause.rule()?.line.map(|line| line as usize)
+    }
+
+    /// For want of a rule, the narrowest one that would allow the effect, as a line of TOML.
+    pub fn suggested_rule(&self) -> Option<String> {
+        let effect = self.effect().filter(|_| self.code() == Code::NoRule)?;
+        let key = match effect.action() {
+            Action::Own(name) => format!("\"{name}\""),
+            action => action.to_string(),
+        };
+        let rule = format!("allow.{key} = [{}]", crate::policy::quote(&effect.pattern()?));
+        Some(self.clean(&rule))
+    }
+
+    /// What to return to the model as the tool's result: what was refused, and what it may do
+    /// instead. It shows no deny rule.
+    pub fn for_model(&self) -> String {
+        let subject = self.effect().map(|effect| format!("{effect}: ")).unwrap_or_default();
+        let cause = match &self.0.objection.cause {
+            Cause::DenyRule(_) => "the policy forbids it".to_owned(),
+            Cause::Unattended(_) => "it needs a person's approval, and nobody is there".to_owned(),
+            cause => cause.to_string(),
+        };
+        self.clean(&format!(
+            "The call to `{}` was denied. {subject}{cause}. {}",
+            self.0.tool,
+            self.advice()
+        ))
+    }
+
+    fn advice(&self) -> String {
+        let list = |names: Vec<String>| {
+            let more = if names.len() > SHOWN_ALTERNATIVES { " and others" } else { "" };
+            names.into_iter().take(SHOWN_ALTERNATIVES).collect::<Vec<_>>().join(", ") + more
+        };
+        let advice = match (&self.0.objection.cause, self.code()) {
+            (Cause::NoRule, _) => match (self.alternatives(), self.effect()) {
+                (rules, Some(effect)) if !rules.is_empty() => {
+                    let lead = format!("For `{}`, keep within {}", effect.action(), list(rules));
+                    return format!("{lead}, or ask the user for more access.");
+                }
+                _ => "Do without it, or ask the user for more access.",
+            },
+            (Cause::Fault(Fault::Undeclared { known, .. }), _) if !known.is_empty() => {
+                return format!(
+                    "Call it again with only {}.",
+                    list(known.iter().map(|n| format!("`{n}`")).collect())
+                );
+            }
+            (Cause::DenyRule(_), _) if self.effect().is_some_and(Effect::is_recursive) => {
+                "If only something inside is forbidden, name a narrower folder; otherwise tell the user."
+            }
+            (_, Code::MalformedCall | Code::UndeclaredArgument) => {
+                "Correct the arguments and call it again."
+            }
+            (_, Code::TooLarge) => "Split the work into smaller calls.",
+            (_, Code::UnreadShell) => {
+                "Write it as plain commands with literal words, joined by `&&`, `;` or `|`."
+            }
+            (_, Code::UnknownTool | Code::UndeclaredTool | Code::ToolChanged) => {
+                "Use another tool."
+            }
+            (_, Code::RateLimited | Code::LedgerUnavailable) => "Wait, and try again later.",
+            (_, Code::BudgetSpent) => "Keep within what is left, or finish and tell the user.",
+            (_, Code::Secret) => "Send it without the secret.",
+            (_, Code::InvalidContent) => "Correct the content and call it again.",
+            (_, Code::Expired | Code::Revoked | Code::Frozen | Code::StaleRevocations) => {
+                "Stop, and tell the user."
+            }
+            _ => "Do not try another way to the same end. Go on without it, and tell the user.",
+        };
+        advice.to_owned()
+    }
+
+    /// The rules that could allow the same action, in the block that refused.
+    fn alternatives(&self) -> Vec<String> {
+        let (Some(grant), Some(effect)) = (self.grant(), self.effect()) else { return Vec::new() };
+        let mut gates = grant.gates.iter().rev().filter(|gate| gate.restricts(effect.action()));
+        let rules = gates.next().into_iter().flat_map(|gate| gate.allows.of(effect.action()));
+        rules.take(SHOWN_ALTERNATIVES + 1).map(ToString::to_string).collect()
+    }
+
+    fn grant(&self) -> Option<&Arc<Grant>> {
+        self.0.session.chain().links.get(self.0.objection.link?).map(|link| &link.grant)
+    }
+
+    fn clean(&self, text: &str) -> String {
+        one_line(&Record::clean(text, &self.0.session.0.guard.0.config.secrets)).into_owned()
+    }
+}
+
+impl Objection {
+    /// The cause, and the block and line behind it.
+    pub(super) fn explain(&self, session: &Session) -> String {
+        let Some(link) = self.link.and_then(|at| session.chain().links.get(at)) else {
+            return self.cause.to_string();
+        };
+        let role =
+            link.grant.role.as_ref().map(|role| format!(", role `{role:.64}`")).unwrap_or_default();
+        let line = self
+            .cause
+            .rule()
+            .and_then(|rule| rule.line)
+            .map(|line| format!(", policy line {line}"));
+        format!("{} (block {}{role}{})", self.cause, link.position, line.unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject = self.effect().map(|effect| format!("{effect}: ")).unwrap_or_default();
+        let text = format!(
+            "`{}` denied: {subject}{}",
+            self.0.tool,
+            self.0.objection.explain(&self.0.session)
+        );
+        f.write_str(&self.clean(&text))
+    }
+}
+
+impl fmt::Debug for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Denial")
+            .field("code", &self.code())
+            .field("reason", &self.to_string())
+            .finish()
+    }
+}
+
+impl std::error::Error for Denial {}

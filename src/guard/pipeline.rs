@@ -1,0 +1,259 @@
+//! From a call to a decision. [`run`] and [`Trial::judge`] are the whole order of events.
+
+use std::borrow::Cow;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::answer::Consent;
+use super::call::{Call, Decision, Header};
+use super::objection::{Cause, Objection, Refusal};
+use super::obligation::Duties;
+use super::permit::Permit;
+use super::session::Seat;
+use super::state::{Family, lock};
+use super::watch::Signal;
+use crate::approval::Request;
+use crate::digest::Digest;
+use crate::effect::CallEffect;
+use crate::grant::rule::Rule;
+use crate::ledger::Charge;
+use crate::registry::Entry;
+use crate::registry::reader::{Reader, Reading};
+use crate::timestamp::Timestamp;
+
+/// How far a proof's time may be from the guard's, either way.
+pub(super) const PROOF_WINDOW: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode<'m> {
+    Enforce,
+    Observe,
+    /// Stop before the commit if the shared ledger is owed anything.
+    Prepare,
+    Paid(&'m [Charge]),
+    /// The store refused this charge, or did not answer.
+    Unpaid(Option<&'m Charge>),
+}
+
+pub(super) enum Outcome<'a> {
+    Decided(Decision<'a>),
+    Owes(Vec<Charge>),
+}
+
+/// How a call that was not denied ends.
+pub(super) enum Ending {
+    Allowed,
+    Asks(Request),
+    Owes(Vec<Charge>),
+}
+
+/// One call's passage, and what is gathered on the way.
+pub(super) struct Trial<'a, 't> {
+    pub(super) call: &'t Header<'a>,
+    pub(super) seat: &'a Seat,
+    pub(super) mode: Mode<'t>,
+    pub(super) now: Timestamp,
+    /// Its number in the family, once it has one.
+    pub(super) number: u64,
+    /// The caller has shown that it may use the token.
+    pub(super) is_proven: bool,
+    pub(super) fingerprint: Digest,
+    pub(super) asks: Vec<Objection>,
+    pub(super) duties: Duties<'a>,
+    /// The link and the rule that allowed the last effect.
+    pub(super) allowed_by: Option<(usize, &'a Rule)>,
+    pub(super) signals: Vec<Signal>,
+    pub(super) consent: Option<Box<Consent>>,
+}
+
+/// A call that has been read.
+pub(super) struct Case<'c> {
+    pub(super) entry: &'c Entry,
+    /// As the caller sent them.
+    pub(super) sent: &'c Value,
+    /// With defaults filled in.
+    pub(super) args: &'c Value,
+    /// The first is always `tool`.
+    pub(super) effects: &'c [CallEffect<'c>],
+    pub(super) expects_destination: bool,
+}
+
+impl Case<'_> {
+    /// Whether the call can carry data out of the host.
+    #[inline]
+    pub(super) fn is_outward(&self) -> bool {
+        self.expects_destination || self.effects.iter().any(CallEffect::is_outward)
+    }
+}
+
+pub(super) fn run<'a>(call: Call<'a>, mode: Mode<'_>, now: Timestamp) -> Outcome<'a> {
+    let Call { header, args } = call;
+    let seat: &'a Seat = &header.session.0;
+    let core = &seat.guard.0;
+    let mut trial = Trial::new(&header, mode, core.shared.advance(now));
+
+    // Who is calling, and what?
+    let admitted = trial.check_token().and_then(|()| {
+        let sent = args.read(core.config.limits)?;
+        trial.check_proof(&sent)?;
+        trial.is_proven = true;
+        trial.take_fingerprint(&sent);
+        Ok((core.registry.entry(header.tool)?, sent))
+    });
+    let (entry, sent) = match admitted {
+        Ok(admitted) => admitted,
+        Err(refusal) => return trial.deny(*refusal, None),
+    };
+
+    // What would it do?
+    let mut completed = Cow::Borrowed(sent.as_ref());
+    if let Err(fault) = entry.complete(&mut completed) {
+        return trial.deny(Objection::new(Cause::Fault(fault)), None);
+    }
+    let mut reading = Reading::default();
+    let mut reader =
+        Reader { registry: &core.registry, place: &seat.context.place, reading: &mut reading };
+    let read = reader.call(entry, &completed);
+    let case = Case {
+        entry,
+        sent: &sent,
+        args: &completed,
+        effects: &reading.effects,
+        expects_destination: reading.expects_destination,
+    };
+
+    // May it?
+    let ending = read.map_err(Refusal::from).and_then(|()| trial.judge(&case));
+    match ending {
+        Err(refusal) => return trial.deny(*refusal, Some(&case)),
+        Ok(Ending::Owes(charges)) => return Outcome::Owes(charges),
+        Ok(Ending::Asks(request)) => return trial.ask(request, &case),
+        Ok(Ending::Allowed) => trial.allow(&case),
+    }
+
+    // What was judged is what runs.
+    let (canonical, argv) = (reading.canonical(&completed), reading.argv.take());
+    drop(reading);
+    let args = match (canonical, completed) {
+        (Some(changed), _) | (None, Cow::Owned(changed)) => Cow::Owned(changed),
+        (None, Cow::Borrowed(_)) => sent,
+    };
+    Outcome::Decided(Decision::Allow(Permit::new(
+        header.session,
+        header.tool,
+        args,
+        argv,
+        trial.duties,
+    )))
+}
+
+impl<'a, 't> Trial<'a, 't> {
+    /// Every step can deny, and some can ask. Nothing is spent before the last.
+    #[inline]
+    fn judge(&mut self, case: &Case<'_>) -> Result<Ending, Refusal> {
+        // These call the host or check signatures, so they come before the lock.
+        self.screen(case)?;
+        self.read_answer(case)?;
+
+        let family = &mut *lock(&self.seat.family);
+        self.take_number(family);
+        self.check_state(family)?;
+        self.check_answer(family)?;
+        self.check_rules(family, case)?;
+        self.check_obligations(case)?;
+        self.check_zones(family, case)?;
+        self.check_flow(family, case);
+        self.check_budgets(family, case)?;
+        self.check_monitors(family, case)?;
+
+        let request = self.settle_asks(family, case)?;
+        if request.is_none() || self.mode == Mode::Observe {
+            if let Some(charges) = self.owed(case)? {
+                return Ok(Ending::Owes(charges));
+            }
+            self.charge(family, case);
+            self.close_answer(family, case);
+            self.join_labels(family, case);
+            self.update_monitors(family, case);
+        }
+        Ok(request.map_or(Ending::Allowed, Ending::Asks))
+    }
+
+    #[inline]
+    fn new(call: &'t Header<'a>, mode: Mode<'t>, now: Timestamp) -> Self {
+        Self {
+            call,
+            seat: &call.session.0,
+            mode,
+            now,
+            number: 0,
+            is_proven: call.session.0.chain.holders.is_empty(),
+            fingerprint: Digest::default(),
+            asks: Vec::new(),
+            duties: Duties::default(),
+            allowed_by: None,
+            signals: Vec::new(),
+            consent: None,
+        }
+    }
+
+    /// Not-before needs no check: it held when the session opened, and time does not go back.
+    #[inline]
+    pub(super) fn check_token(&self) -> Result<(), Refusal> {
+        if self.seat.is_revoked() {
+            Cause::Revoked.refuse()
+        } else if self.now >= self.seat.chain.expires() {
+            Cause::Expired(self.seat.chain.expires()).refuse()
+        } else if self.now.unix_millis()
+            >= self.seat.guard.0.shared.fresh_until.load(Ordering::Acquire)
+        {
+            Cause::StaleRevocations.refuse()
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    fn check_proof(&self, sent: &Value) -> Result<(), Refusal> {
+        let chain = &self.seat.chain;
+        let audience = self.seat.guard.0.config.audience.as_deref().unwrap_or_default();
+        let is_fresh =
+            |time: Timestamp| time + PROOF_WINDOW > self.now && self.now + PROOF_WINDOW > time;
+        let problem = match self.call.proof {
+            _ if chain.holders.is_empty() => return Ok(()),
+            None => "the token is bound to a key, and the call has no proof",
+            // An answered call's proof was fresh when it asked; the request has its own expiry.
+            Some(proof) if self.call.reply.is_none() && !is_fresh(proof.time) => {
+                "the proof is over a minute from now"
+            }
+            Some(proof) if proof.is_for(chain, audience, self.call.tool, sent) => return Ok(()),
+            Some(_) => "the proof is not the holder's signature over this token, audience and call",
+        };
+        Cause::BadProof(problem).refuse()
+    }
+
+    #[inline]
+    fn check_state(&self, family: &mut Family) -> Result<(), Refusal> {
+        if self.seat.own(family).is_none() {
+            return Cause::Expired(self.seat.chain.expires()).refuse();
+        }
+        if self.nonces().any(|(nonce, _)| !family.nonces.is_fresh(nonce, self.now)) {
+            return Cause::Replayed.refuse();
+        }
+        self.check_frozen(family)
+    }
+
+    #[inline]
+    pub(super) fn take_number(&mut self, family: &mut Family) {
+        if self.number == 0 {
+            family.calls = family.calls.saturating_add(1);
+            self.number = family.calls;
+        }
+    }
+
+    pub(super) fn call_id(&self) -> String {
+        self.call.id.map_or_else(|| self.number.to_string(), |id| id.chars().take(128).collect())
+    }
+}

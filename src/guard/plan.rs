@@ -1,0 +1,136 @@
+//! What a token's blocks say together, worked out once so that a call need not ask each.
+
+use crate::effect::{Action, BUILT_IN};
+use crate::grant::rule::{AFTER, Rule};
+use crate::grant::settings::{Flow, Screening, Watch};
+use crate::grant::{Gate, Grant, Verdict};
+use crate::resource::test::{Comparison, Field, Test};
+use crate::token::chain::Chain;
+
+/// Comparing two longer lists would cost more than it saves.
+const MAX_COMPARISONS: usize = 256;
+
+/// A `usize` here is a link's place in the chain.
+pub(super) struct Plan {
+    /// For each action, one bit for each link that must be asked.
+    judges: [u32; BUILT_IN + 1],
+    /// Whether a tool's name alone settles its `tool` effect.
+    pub(super) tools_are_fixed: bool,
+    /// The first link with flow on. Later ones can name more destinations, so they never ask more.
+    pub(super) flow: Option<usize>,
+    pub(super) strict: Option<usize>,
+    pub(super) unchecked: Option<(Verdict, usize)>,
+    pub(super) credentials: Option<(Verdict, usize)>,
+    pub(super) results: Screening,
+    pub(super) has_marks: bool,
+    pub(super) has_reach: bool,
+    pub(super) has_monitors: bool,
+    pub(super) watches_loops: bool,
+    /// The links whose state holds the phase, and the tools that have succeeded.
+    pub(super) phases: Option<usize>,
+    pub(super) successes: Option<usize>,
+}
+
+impl Plan {
+    pub(super) fn new(chain: &Chain) -> Self {
+        let grants: Vec<_> = chain.grants().collect();
+        let controls = || grants.iter().map(|grant| &grant.settings.controls);
+        let strictest = |verdicts: Vec<Verdict>| {
+            verdicts.into_iter().zip(0..).max().filter(|(v, _)| *v != Verdict::Allow)
+        };
+        let mut judges = [u32::MAX; BUILT_IN + 1];
+        for (mask, action) in judges.iter_mut().zip(&Action::ALL) {
+            let needed = (0..grants.len())
+                .filter(|at| !is_redundant(grants.get(*at..).unwrap_or_default(), action));
+            *mask = needed.fold(0, |mask, at| mask | 1 << at);
+        }
+        let tool_rules = grants
+            .iter()
+            .flat_map(|grant| grant.rules())
+            .filter(|rule| rule.action == Action::Tool);
+        Self {
+            judges: judges.map(|mask| mask & u32::MAX >> (32 - grants.len().clamp(1, 32))),
+            tools_are_fixed: !tool_rules
+                .flat_map(|rule| &rule.tests)
+                .any(|test| matches!(test, Test::Context { .. })),
+            flow: grants.iter().position(|grant| grant.settings.flow != Flow::Off),
+            strict: grants.iter().position(|grant| grant.settings.flow == Flow::Strict),
+            unchecked: strictest(controls().map(|controls| controls.unchecked).collect()),
+            credentials: strictest(controls().map(|controls| controls.credentials).collect()),
+            results: controls().map(|controls| controls.results).max().unwrap_or_default(),
+            has_marks: controls().any(|controls| !controls.marks.is_empty()),
+            has_reach: controls().any(|controls| !controls.reach.is_empty()),
+            has_monitors: controls().any(|controls| !controls.monitors.is_empty()),
+            watches_loops: controls()
+                .flat_map(|c| &c.monitors)
+                .any(|m| matches!(m.watch, Watch::Loop { .. })),
+            phases: controls().position(|controls| !controls.phases.is_empty()),
+            successes: grants.iter().position(|grant| awaited(grant).next().is_some()),
+        }
+    }
+
+    /// The links to ask about `action`, the narrowest first.
+    #[inline]
+    pub(super) fn judges(&self, action: &Action) -> impl Iterator<Item = usize> {
+        let mut mask = self.judges.get(action.slot()).copied().unwrap_or(u32::MAX);
+        std::iter::from_fn(move || {
+            let at = mask.checked_ilog2()?;
+            mask ^= 1 << at;
+            Some(at as usize)
+        })
+    }
+}
+
+/// The tools whose success a grant's rules wait for.
+pub(super) fn awaited(grant: &Grant) -> impl Iterator<Item = &str> {
+    grant.rules().flat_map(|rule| &rule.tests).filter_map(|test| match test {
+        Test::Context { key, .. } => key.strip_prefix(AFTER),
+        _ => None,
+    })
+}
+
+/// Whether the first grant can never be stricter about `action` than those after it.
+fn is_redundant(grants: &[&Grant], action: &Action) -> bool {
+    let Some((grant, later)) = grants.split_first() else { return false };
+    let repeated = |rules: fn(&Grant) -> &crate::grant::rule::Rules| {
+        let own = rules(grant).of(action);
+        own.is_empty() || later.iter().any(|other| rules(other).of(action) == own)
+    };
+    let implied = |gate: &Gate| {
+        later.iter().flat_map(|other| &other.gates).any(|inner| is_within(inner, gate, action))
+    };
+    repeated(|grant| &grant.denies)
+        && repeated(|grant| &grant.asks)
+        && grant.gates.iter().filter(|gate| gate.restricts(action)).all(implied)
+}
+
+/// Whether `outer` allows all that `inner` does not deny.
+fn is_within(inner: &Gate, outer: &Gate, action: &Action) -> bool {
+    let (narrow, wide) = (inner.allows.of(action), outer.allows.of(action));
+    let covers = |wide: &Rule, narrow: &Rule| {
+        wide.tests.iter().all(|w| narrow.tests.iter().any(|n| implies(n, w)))
+    };
+    inner.restricts(action)
+        && !inner.otherwise_asks
+        && inner.offers.of(action).is_empty()
+        && (narrow == wide
+            || narrow.len() * wide.len() <= MAX_COMPARISONS
+                && narrow.iter().all(|narrow| wide.iter().any(|wide| covers(wide, narrow))))
+}
+
+fn implies(narrow: &Test, wide: &Test) -> bool {
+    match (narrow, wide) {
+        (Test::Text(Field::Path, narrow), Test::Text(Field::Path, wide)) if wide.is_literal() => {
+            wide.covers(narrow.root())
+        }
+        (Test::Text(Field::Recipient, narrow), Test::Text(Field::Recipient, wide))
+            if narrow.is_literal() =>
+        {
+            wide.matches_recipient(narrow.text())
+        }
+        (Test::Amount(Comparison::AtMost, narrow), Test::Amount(Comparison::AtMost, wide)) => {
+            narrow <= wide
+        }
+        _ => narrow == wide,
+    }
+}

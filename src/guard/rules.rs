@@ -1,0 +1,135 @@
+//! The token's rules, applied to each effect.
+
+use std::sync::atomic::Ordering;
+
+use super::objection::{Cause, Objection, Refusal};
+use super::obligation::Duties;
+use super::pipeline::{Case, Trial};
+use super::session::{Seat, Session};
+use super::state::{Family, lock};
+use super::workflow::Situation;
+use crate::effect::{Action, CallEffect};
+use crate::grant::Verdict;
+use crate::grant::judge::{Notes, Ruling};
+use crate::grant::rule::Rule;
+use crate::registry::reader::{Reader, Reading};
+use crate::registry::tool::Options;
+use crate::resource::Resource;
+use crate::resource::test::Subject;
+
+impl<'a> Trial<'a, '_> {
+    /// The strictest verdict over all effects and blocks is the call's.
+    #[inline]
+    pub(super) fn check_rules(&mut self, family: &Family, case: &Case<'_>) -> Result<(), Refusal> {
+        let seat = self.seat;
+        let number = case.entry.number;
+        let cached = seat.allowed_tools.get(number as usize % seat.allowed_tools.len());
+        let is_known = case.effects.len() > 1
+            && cached.is_some_and(|tool| tool.load(Ordering::Relaxed) == number);
+        let situation = Situation { seat, family };
+        // With shell that was not understood, a denied command beside it is the better reason.
+        let mut unread = None;
+        for (at, effect) in case.effects.iter().enumerate().skip(usize::from(is_known)) {
+            let subject = Subject::new(&effect.resource, self.call.tool, &situation);
+            let mut notes = Notes::default();
+            let (link, Ruling { verdict, rule }) = seat.ruling(effect.action, &subject, &mut notes);
+            match verdict {
+                Verdict::Allow => self.allowed_by = rule.map(|rule| (link, rule)),
+                Verdict::Ask => {
+                    self.asks.push(objection(effect, rule, Cause::AskRule).by(link).on(at))
+                }
+                Verdict::Deny
+                    if rule.is_none() && matches!(effect.resource, Resource::Unread(_)) =>
+                {
+                    unread.get_or_insert(Cause::UnreadShell.by(link).on(at));
+                }
+                Verdict::Deny => {
+                    return objection(effect, rule, Cause::DenyRule).by(link).on(at).refuse();
+                }
+            }
+            if at == 0 && verdict == Verdict::Allow && seat.plan.tools_are_fixed {
+                cached.iter().for_each(|tool| tool.store(number, Ordering::Relaxed));
+            }
+            self.duties.add(effect, notes);
+        }
+        unread.map_or(Ok(()), Objection::refuse)
+    }
+
+    #[inline]
+    pub(super) fn check_obligations(&mut self, case: &Case<'_>) -> Result<(), Refusal> {
+        let Some((verdict, link)) = self.seat.plan.unchecked else { return Ok(()) };
+        let Some(duty) = self.duties.kinds.without(self.seat.guard.0.config.enforced).next() else {
+            return Ok(());
+        };
+        let effects = case.effects.iter().enumerate();
+        let mut bound = effects.filter(|(_, effect)| Duties::can_bind(effect));
+        bound.try_for_each(|(at, _)| self.object(verdict, Cause::Unchecked(duty).by(link).on(at)))
+    }
+
+    /// Denies, or adds a reason to ask.
+    pub(super) fn object(&mut self, verdict: Verdict, objection: Objection) -> Result<(), Refusal> {
+        match verdict {
+            Verdict::Allow => {}
+            Verdict::Ask => self.asks.push(objection),
+            Verdict::Deny => return objection.refuse(),
+        }
+        Ok(())
+    }
+}
+
+fn objection(effect: &CallEffect<'_>, rule: Option<&Rule>, by_rule: fn(Rule) -> Cause) -> Cause {
+    match (&effect.resource, rule) {
+        (Resource::Unread(_), _) => Cause::UnreadShell,
+        (_, Some(rule)) => by_rule(rule.clone()),
+        (_, None) => Cause::NoRule,
+    }
+}
+
+impl Seat {
+    /// The strictest ruling of any block on one effect, and that block.
+    #[inline]
+    fn ruling<'s>(
+        &'s self,
+        action: &Action,
+        subject: &Subject<'_>,
+        notes: &mut Notes<'s>,
+    ) -> (usize, Ruling<'s>) {
+        let mut strictest: Option<(usize, Ruling<'s>)> = None;
+        for at in self.plan.judges(action) {
+            let Some(link) = self.chain.links.get(at) else { return (at, Ruling::DENY) };
+            let ruling = link.grant.judge(action, subject, notes);
+            if strictest.is_none_or(|(_, so_far)| ruling.verdict > so_far.verdict) {
+                strictest = Some((at, ruling));
+            }
+            if ruling.verdict == Verdict::Deny {
+                break;
+            }
+        }
+        strictest.unwrap_or((0, Ruling::DENY))
+    }
+}
+
+impl Session {
+    /// What the token's rules say about one effect of `tool`, such as a redirect or a file found in
+    /// a folder. It charges nothing, and does not look at expiry, budgets or flow. A malformed
+    /// resource is a deny, and so is `run` or `spend`, which need a whole call.
+    pub fn rules_on(&self, tool: &str, action: &Action, resource: &str) -> Verdict {
+        let (seat, options) = (self.0.as_ref(), Options::default());
+        let mut reading = Reading::default();
+        let mut reader = Reader {
+            registry: self.guard().registry(),
+            place: &seat.context.place,
+            reading: &mut reading,
+        };
+        if *action == Action::Spend || reader.text(action, &options, resource, None).is_err() {
+            return Verdict::Deny;
+        }
+        let family = lock(&seat.family);
+        let situation = Situation { seat, family: &family };
+        let verdicts = reading.effects.iter().map(|effect| {
+            let subject = Subject::new(&effect.resource, tool, &situation);
+            seat.ruling(effect.action, &subject, &mut Notes::default()).1.verdict
+        });
+        verdicts.max().unwrap_or(Verdict::Deny)
+    }
+}

@@ -1,0 +1,191 @@
+//! All that a guard remembers.
+//!
+//! The sessions that descend from one authority block share a [`Family`] and its one lock, so a
+//! call is judged and charged to all its ancestors at once. Unrelated sessions share no lock.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::approval::Approvals;
+use crate::audit::{Log, Record};
+use crate::flow::Names;
+use crate::grant::labels::Labels;
+use crate::ledger::{Counter, Nonces};
+use crate::monitor::Track;
+use crate::timestamp::Timestamp;
+use crate::token::chain::{BlockId, Link};
+use crate::token::keys::Seed;
+use crate::token::revocation::Revocations;
+
+/// State outlives its token by this much, for a renewal that was made elsewhere.
+pub(super) const GRACE: Duration = Duration::from_secs(3600);
+
+/// The state that stays when a policy is reloaded.
+pub(super) struct Shared {
+    pub(super) seed: Seed,
+    pub(super) ledger: String,
+    /// The latest time that the guard has been given.
+    pub(super) clock: AtomicU64,
+    pub(super) families: Mutex<Families>,
+    pub(super) revocations: Mutex<Revocations>,
+    /// Grows with each revocation, so that a call need not take their lock.
+    pub(super) revision: AtomicU64,
+    /// When the revocation list goes stale.
+    pub(super) fresh_until: AtomicU64,
+    pub(super) log: Mutex<Log>,
+    /// 0 if auditing is off.
+    pub(super) log_capacity: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Families {
+    pub(super) by_root: BTreeMap<BlockId, Arc<Mutex<Family>>>,
+    /// The latest expiry among the blocks whose state has been dropped.
+    pub(super) forgotten: Timestamp,
+    /// Sessions to open before the next sweep.
+    pub(super) until_sweep: usize,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Family {
+    /// A node keeps its slot for as long as a session could use it.
+    nodes: Vec<Node>,
+    slots: BTreeMap<BlockId, usize>,
+    free: Vec<usize>,
+    pub(super) nonces: Nonces,
+    pub(super) calls: u64,
+}
+
+/// The state of one block.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Node {
+    pub(super) id: BlockId,
+    pub(super) expires: Timestamp,
+    pub(super) counters: Vec<Counter>,
+    pub(super) approvals: Approvals,
+    pub(super) labels: Labels,
+    pub(super) names: Names,
+    pub(super) phase: Option<String>,
+    /// The tools that rules wait for, whose latest call succeeded.
+    pub(super) succeeded: Vec<String>,
+    pub(super) tracks: Vec<Track>,
+    pub(super) last_tool: String,
+    /// What tripped the monitor that froze it.
+    pub(super) frozen: Option<String>,
+}
+
+/// No code panics while it holds one of our locks, so poison means nothing.
+#[inline]
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Shared {
+    /// The time to judge by: a clock that steps back revives nothing.
+    #[inline]
+    pub(super) fn advance(&self, now: Timestamp) -> Timestamp {
+        let latest = self.now();
+        if now > latest {
+            self.clock.fetch_max(now.unix_millis(), Ordering::AcqRel);
+        }
+        now.max(latest)
+    }
+
+    #[inline]
+    pub(super) fn now(&self) -> Timestamp {
+        Timestamp::from_unix_millis(self.clock.load(Ordering::Acquire))
+    }
+
+    #[inline]
+    pub(super) fn audit(&self, record: impl FnOnce() -> Record) {
+        if self.log_capacity > 0 {
+            let record = Record { time: self.now(), ..record() };
+            lock(&self.log).push(record, self.log_capacity);
+        }
+    }
+
+    pub(super) fn change_revocations<T>(&self, change: impl FnOnce(&mut Revocations) -> T) -> T {
+        let mut revocations = lock(&self.revocations);
+        let result = change(&mut revocations);
+        if let Some(list) = &revocations.list {
+            self.fresh_until.store(list.expires().unix_millis(), Ordering::Release);
+        }
+        self.revision.fetch_add(1, Ordering::AcqRel);
+        result
+    }
+}
+
+impl Families {
+    /// Drops expired state. Its cost is spread over the sessions opened since the last time.
+    pub(super) fn sweep(&mut self, now: Timestamp) {
+        let mut kept = 0;
+        self.by_root.retain(|_, family| {
+            let mut family = lock(family);
+            self.forgotten = self.forgotten.max(family.sweep(now));
+            kept += family.slots.len();
+            !family.slots.is_empty()
+        });
+        self.until_sweep = kept.max(64);
+    }
+}
+
+impl Family {
+    pub(super) fn restored(nodes: Vec<Node>, nonces: Nonces, calls: u64) -> Self {
+        let slots = nodes.iter().enumerate().map(|(slot, node)| (node.id, slot)).collect();
+        Self { nodes, slots, free: Vec::new(), nonces, calls }
+    }
+
+    pub(super) fn slot(&self, id: BlockId) -> Option<usize> {
+        self.slots.get(&id).copied()
+    }
+
+    /// The slot of a block's state, which is made if need be.
+    pub(super) fn admit(&mut self, link: &Link) -> usize {
+        let slot = self.slot(link.id).or_else(|| self.free.pop()).unwrap_or_else(|| {
+            self.nodes.push(Node::default());
+            self.nodes.len() - 1
+        });
+        self.slots.insert(link.id, slot);
+        if let Some(node) = self.nodes.get_mut(slot) {
+            (node.id, node.expires) = (link.id, node.expires.max(link.expires));
+        }
+        slot
+    }
+
+    /// `None` if the state has been dropped, and so the token has long expired.
+    #[inline]
+    pub(super) fn node(&self, (slot, id): (usize, BlockId)) -> Option<&Node> {
+        self.nodes.get(slot).filter(|node| node.id == id)
+    }
+
+    #[inline]
+    pub(super) fn node_mut(&mut self, (slot, id): (usize, BlockId)) -> Option<&mut Node> {
+        self.nodes.get_mut(slot).filter(|node| node.id == id)
+    }
+
+    pub(super) fn live_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.slots.values().filter_map(|slot| self.nodes.get(*slot))
+    }
+
+    /// Returns the latest expiry that it dropped.
+    fn sweep(&mut self, now: Timestamp) -> Timestamp {
+        let mut latest = Timestamp::default();
+        self.nonces.sweep(now);
+        self.slots.retain(|_, slot| {
+            let Some(node) = self.nodes.get_mut(*slot) else { return false };
+            node.approvals.sweep(now);
+            let is_live = node.expires + GRACE > now;
+            if !is_live {
+                latest = latest.max(std::mem::take(node).expires);
+                self.free.push(*slot);
+            }
+            is_live
+        });
+        latest
+    }
+}

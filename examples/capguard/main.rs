@@ -1,0 +1,54 @@
+//! The `capguard` command: test a policy, and work with keys and tokens.
+
+mod input;
+mod replay;
+mod replay_command;
+mod tokens;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Guards an AI agent's tool calls.
+///
+/// Exits with 0 on success, 1 if a check failed, and 2 for bad input.
+#[derive(Parser)]
+#[command(name = "capguard", version)]
+enum Command {
+    /// Judge a trace of calls against a policy. No tool is run.
+    Replay(replay_command::Replay),
+    /// Make a key: write the private half to a new file, and print the public half.
+    Keygen(tokens::Keygen),
+    /// Print a new token for a role.
+    Mint(tokens::Mint),
+    /// Print a token with one more role's limits. No key is needed.
+    Narrow(tokens::Narrow),
+    /// Show what a token allows.
+    Inspect(tokens::Inspect),
+}
+
+/// Whether the command's checks passed. An error is bad input.
+type Outcome = Result<bool, Box<dyn std::error::Error>>;
+
+fn main() -> ExitCode {
+    let out = &mut io::BufWriter::new(io::stdout().lock());
+    let outcome = match Command::parse() {
+        Command::Replay(command) => command.run(out),
+        Command::Keygen(command) => command.run(out),
+        Command::Mint(command) => command.run(out),
+        Command::Narrow(command) => command.run(out),
+        Command::Inspect(command) => command.run(out),
+    };
+    match out.flush().map_err(Into::into).and(outcome) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) => {
+            let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+            if !error.downcast_ref().is_some_and(is_closed_pipe) {
+                eprintln!("capguard: {}", capguard::screen::one_line(&error.to_string()));
+            }
+            ExitCode::from(2)
+        }
+    }
+}

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::PolicyError;
+use crate::resource::url::Url;
 use crate::resource::{Kind, Resource};
 use crate::screen::one_line;
 
@@ -221,12 +222,36 @@ impl Effect {
         Some(match self.action.kind() {
             _ if self.unread => return None,
             Kind::Path if self.glob => dollars,
-            Kind::Command => self.resource.replace('*', "'*'").replace("''*''", "*"),
+            Kind::Command => command_pattern(&self.resource),
             Kind::Amount => format!("<= {}", self.resource),
-            Kind::Url => literal.split(['?', '#']).next()?.trim_end_matches('/').to_owned(),
+            Kind::Url => {
+                let url = Url::parse(&self.resource).ok()?;
+                let is_plain = |path: &str| !path.contains("//") && !path.ends_with('/');
+                // A path that no rule can be scoped to leaves the scheme and the host.
+                let parts =
+                    if url.unambiguous_path().is_some_and(is_plain) { usize::MAX } else { 3 };
+                let bare = literal.split(['?', '#']).next()?.trim_end_matches('/');
+                bare.split('/').take(parts).collect::<Vec<_>>().join("/")
+            }
+            Kind::Recipient if literal.contains('<') => return None,
             Kind::Path | Kind::Recipient | Kind::Name => literal,
         })
     }
+}
+
+/// No pattern holds a shell's wildcard, so the words end before the first one.
+fn command_pattern(quoted: &str) -> String {
+    let (mut quote, mut whole_words) = (None, 0);
+    for (at, c) in quoted.char_indices() {
+        match (quote, c) {
+            (None, '\'' | '"') => quote = Some(c),
+            (Some(open), _) if open == c => quote = None,
+            (None, ' ') => whole_words = at,
+            (None, '*') => return format!("{} ...", quoted.get(..whole_words).unwrap_or_default()),
+            _ => {}
+        }
+    }
+    quoted.to_owned()
 }
 
 impl fmt::Display for Effect {

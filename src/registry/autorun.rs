@@ -9,7 +9,7 @@ use crate::resource::glob::Meeting;
 use crate::resource::index::{Indexed, Patterned};
 use crate::resource::path::Place;
 use crate::resource::pattern::{Pattern, Vars};
-use crate::resource::test::{Subject, Test};
+use crate::resource::test::{Field, Subject, Test};
 use crate::resource::{Kind, Resource};
 
 /// Lists of path patterns by name: the contents of `files.toml`, and what a policy adds.
@@ -18,6 +18,7 @@ pub(crate) struct FileLists {
     /// By the program that would run them.
     pub(crate) autorun: BTreeMap<String, Vec<String>>,
     pub(crate) sets: BTreeMap<String, Vec<String>>,
+    checkouts: Vec<String>,
 }
 
 impl FileLists {
@@ -41,6 +42,8 @@ pub(crate) struct Autorun(Indexed<Trigger>);
 struct Trigger {
     runner: String,
     tests: Vec<Test>,
+    /// The folder of projects inside what this matches, between slashes.
+    checkouts: Option<String>,
 }
 
 impl Patterned for Trigger {
@@ -55,9 +58,13 @@ impl Autorun {
         for (runner, patterns) in &lists.autorun {
             for pattern in patterns {
                 let generous = Pattern::parse(Kind::Path, pattern, &Vars::new(), place)?.generous;
-                triggers.extend(
-                    generous.into_iter().map(|tests| Trigger { runner: runner.clone(), tests }),
-                );
+                let is_inside =
+                    |folder: &&String| folder.split('/').next() == pattern.strip_prefix("**/");
+                let checkouts =
+                    lists.checkouts.iter().find(is_inside).map(|folder| format!("/{folder}/"));
+                let trigger =
+                    |tests| Trigger { runner: runner.clone(), tests, checkouts: checkouts.clone() };
+                triggers.extend(generous.into_iter().map(trigger));
             }
         }
         Ok(Self(Indexed::new(triggers)))
@@ -66,8 +73,21 @@ impl Autorun {
     /// The program that would run what a write to `path` could touch.
     pub(crate) fn runner(&self, path: &Resource<'_>) -> Option<&str> {
         let subject = Subject::new(path, "", &());
-        let trigger =
-            self.0.find(&subject, |trigger| subject.meets(&trigger.tests) == Meeting::Yes);
+        let trigger = self.0.find(&subject, |trigger| trigger.is_met(&subject));
         trigger.map(|trigger| trigger.runner.as_str())
+    }
+}
+
+impl Trigger {
+    fn is_met(&self, subject: &Subject<'_>) -> bool {
+        let (Some(folder), [Test::Text(_, glob)], Resource::Path(path)) =
+            (&self.checkouts, self.tests.as_slice(), subject.resource)
+        else {
+            return subject.meets(&self.tests) == Meeting::Yes;
+        };
+        subject.any(Field::FoldedPath, |form| {
+            glob.meets(&form.replacen(folder, "/", 1), path.recursive, path.is_glob())
+                == Meeting::Yes
+        })
     }
 }

@@ -59,7 +59,7 @@ macro_rules! json_text {
         }
 
         impl std::str::FromStr for $type {
-            type Err = $crate::Error;
+            type Err = $crate::error::Error;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
                 $crate::stored::read($what, text, $max_bytes)

@@ -1,0 +1,61 @@
+//! One whole allowed `check` of a path, beside the stock Biscuit authorizer on the same token.
+//!
+//! The authorizer is given the token already verified and the path already canonical, and judges
+//! only the `read` effect. `benches/peers` has the wider comparison.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use biscuit_auth::builder::{Term, fact, string};
+use biscuit_auth::{AuthorizerBuilder, AuthorizerLimits, Biscuit, PublicKey};
+use capguard::{Guard, Platform, Policy, Seed, Timestamp, Verdict};
+use criterion::Criterion;
+use serde_json::json;
+
+const POLICY: &str = r#"
+version = 1
+tools.read_file.read = "path"
+
+[roles.reader]
+ttl = "1h"
+allow.tool = ["read_file"]
+allow.read = ["/srv/app"]
+"#;
+const PATH: &str = "/srv/app/src/main.rs";
+const NOW: u64 = 1_800_000_000;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let now = Timestamp::from_unix_secs(NOW);
+    let guard = Guard::builder(Policy::from_toml(POLICY)?, Seed::from_bytes([1; 32]))
+        .platform(Platform::Linux)
+        .build()?;
+    let session = guard.start("reader").at(now)?;
+    let args = json!({"path": PATH});
+
+    let root: PublicKey = guard.issuer().ok_or("no issuer")?.to_string().parse()?;
+    let token = Biscuit::from(session.token()?.bytes(), root)?;
+    let base = AuthorizerBuilder::new()
+        .code(r#"capguard(1); platform("linux"); approved(false); enforces("flow"); action("read"); allow if true;"#)?
+        .fact(fact("time", &[Term::Date(NOW)]))?
+        .set_limits(AuthorizerLimits { max_time: Duration::from_secs(60), ..Default::default() });
+    let path = format!("{PATH}/");
+    let authorize =
+        || base.clone().fact(fact("path", &[string(&path)]))?.build(&token)?.authorize();
+
+    let mut criterion = Criterion::default().configure_from_args();
+    let mut group = criterion.benchmark_group("allowed path");
+    group.bench_function("capguard", |bencher| {
+        bencher.iter(|| {
+            assert_eq!(
+                session.check(black_box("read_file"), black_box(&args), now).verdict(),
+                Verdict::Allow
+            )
+        });
+    });
+    group.bench_function("stock authorizer", |bencher| {
+        bencher.iter(|| assert!(authorize().is_ok()))
+    });
+    group.finish();
+    criterion.final_summary();
+    Ok(())
+}

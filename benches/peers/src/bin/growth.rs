@@ -1,0 +1,128 @@
+//! Shows how capguard's time and memory grow. It counts allocations, so it is apart from `peers`.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use capguard::{Action, Role, Tool};
+use capguard_peers::engines::Engine;
+use capguard_peers::engines::ours::{self, Ours, now};
+use capguard_peers::scenario;
+use capguard_peers::timing::{interleave, job, median};
+
+#[global_allocator]
+static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
+
+fn main() {
+    println!("| growth | from | to | ratio |\n|---|--:|--:|--:|");
+    compare("10 to 10,000 tools, ns", [10, 10_000].map(with_tools));
+    compare(
+        "10 to 1,000 allow rules, ns",
+        [10, 1000].map(|n| {
+            with_rules(n, |role, i| role.allow(Action::Read, format!("/srv/p{i}").as_str()))
+        }),
+    );
+    compare(
+        "10 to 1,000 deny rules, ns",
+        [10, 1000].map(|n| {
+            with_rules(n, |role, i| role.deny(Action::Read, format!("/srv/app/p{i}").as_str()))
+        }),
+    );
+    compare(
+        "10 to 1,000 `**/name` deny rules, ns",
+        [10, 1000]
+            .map(|n| with_rules(n, |role, i| role.deny(Action::Read, format!("**/p{i}").as_str()))),
+    );
+    long_session();
+    threads();
+    for blocks in [1, 3, 8] {
+        println!(
+            "| 10,000 open sessions of {blocks} blocks, bytes each | | {} | |",
+            session_bytes(blocks)
+        );
+    }
+}
+
+fn row(what: &str, from: f64, to: f64) {
+    println!("| {what} | {from:.0} | {to:.0} | {:.2} |", to / from);
+}
+
+fn compare(what: &str, engines: [Ours; 2]) {
+    let (tool, args) = scenario::read();
+    let times = interleave(
+        &mut engines.each_ref().map(|ours| job(|| ours.allows(black_box(tool), black_box(&args)))),
+    );
+    row(what, times[0], times[1]);
+}
+
+fn with_tools(count: usize) -> Ours {
+    let extra = |policy: capguard::Policy, i| {
+        policy.tool(&format!("tool_{i}"), Tool::new().effect(Action::Read, "path")).unwrap()
+    };
+    Ours::with(ours::builder((10..count).fold(ours::policy(), extra)), 1, ours::role)
+}
+
+fn with_rules(count: usize, add: fn(Role, usize) -> Role) -> Ours {
+    Ours::with(ours::builder(ours::policy()), 1, |block| (0..count).fold(ours::role(block), add))
+}
+
+fn run(ours: &Ours, calls: usize) {
+    let (tool, args) = scenario::read();
+    (0..calls).for_each(|_| assert!(ours.allows(black_box(tool), black_box(&args))));
+}
+
+fn long_session() {
+    let before = HEAP.current_usage();
+    let ours = Ours::new(8);
+    run(&ours, 1000);
+    let early = HEAP.current_usage() - before;
+    run(&ours, 999_000);
+    row(
+        "1,000 to 1,000,000 calls, heap bytes",
+        early as f64,
+        (HEAP.current_usage() - before) as f64,
+    );
+}
+
+fn threads() {
+    const CALLS: usize = 200_000;
+    let guard = Ours::new(1).guard;
+    let sessions = [(); 2].map(|()| Ours {
+        session: guard.start(&ours::role(0)).at(now()).unwrap(),
+        guard: guard.clone(),
+    });
+    let rate = |sessions: &[Ours]| {
+        let start = Instant::now();
+        std::thread::scope(|scope| {
+            sessions.iter().for_each(|ours| drop(scope.spawn(|| run(ours, CALLS))))
+        });
+        (sessions.len() * CALLS) as f64 / start.elapsed().as_secs_f64()
+    };
+    let (one, two): (Vec<_>, Vec<_>) =
+        (0..21).map(|_| (rate(&sessions[..1]), rate(&sessions))).unzip();
+    row("1 to 2 threads on separate sessions, calls a second", median(one), median(two));
+}
+
+/// Each is opened from a token of its own, so that none shares a block or state with another.
+fn session_bytes(blocks: usize) -> usize {
+    const SESSIONS: usize = 10_000;
+    let issuer = Ours::new(1).guard;
+    let guard = ours::builder(ours::policy())
+        .trust(issuer.issuer().unwrap())
+        .count_locally()
+        .build()
+        .unwrap();
+    let roles: Vec<_> = (0..blocks).map(ours::role).collect();
+    let mint = |_| {
+        let first = issuer.start(&roles[0]).at(now()).unwrap();
+        let last =
+            roles[1..].iter().fold(first, |parent, role| parent.narrow(role, now()).unwrap());
+        last.token().unwrap().bytes().to_vec()
+    };
+    let tokens: Vec<_> = (0..SESSIONS).map(mint).collect();
+    let before = HEAP.current_usage();
+    let open = |bytes: &Vec<u8>| {
+        guard.open(&capguard::Token::from_bytes(bytes).unwrap()).at(now()).unwrap()
+    };
+    let sessions: Vec<_> = tokens.iter().map(open).collect();
+    (HEAP.current_usage() - before) / black_box(sessions).len()
+}

@@ -1,0 +1,13 @@
+//! Each engine, set up once for a token of so many blocks, and then asked from a JSON value.
+
+pub mod biscuit;
+pub mod cedar;
+pub mod floor;
+pub mod ours;
+pub mod tenuo;
+
+use serde_json::Value;
+
+pub trait Engine {
+    fn allows(&self, tool: &str, args: &Value) -> bool;
+}

@@ -20,6 +20,7 @@ use crate::token::keys::{PublicKey, Signature};
 
 const HASH_FIELD: &str = ",\"hash\":\"";
 const MAX_LINE_BYTES: usize = 8 << 20;
+const MAX_TEXT_CHARS: usize = 1024;
 const MAX_WORD_BYTES: usize = 128;
 const MAX_WORDS: usize = 32;
 
@@ -180,6 +181,11 @@ impl Event {
         &self.record.effects
     }
 
+    /// The rule that decided, as its action and pattern.
+    pub fn rule(&self) -> Option<&str> {
+        self.record.rule.as_deref()
+    }
+
     /// Who answered, cleared or released.
     pub fn by(&self) -> &[String] {
         &self.record.by
@@ -212,13 +218,20 @@ pub(crate) fn loggable(effect: &CallEffect<'_>, secrets: &Secrets) -> Effect {
         }
         _ => {}
     }
-    if let Cow::Owned(clean) = Record::clean(&logged.resource, secrets) {
-        logged.resource = clean;
-    }
+    logged.resource = Record::clipped(&logged.resource, secrets);
     logged
 }
 
 impl Record {
+    /// Cleaned first, as half a secret is no longer recognised.
+    pub(crate) fn clipped(text: &str, secrets: &Secrets) -> String {
+        let clean = Self::clean(text, secrets);
+        let mut chars = clean.chars();
+        let mut kept: String = chars.by_ref().take(MAX_TEXT_CHARS).collect();
+        kept.extend(chars.next().map(|_| '…'));
+        kept
+    }
+
     pub(crate) fn clean<'t>(text: &'t str, secrets: &Secrets) -> Cow<'t, str> {
         match secrets.redact(text) {
             Cow::Borrowed(text) => redact(text),
@@ -269,13 +282,18 @@ impl fmt::Display for Event {
             Some(verdict) => verdict.to_string(),
             None => stored::write(&record.kind).replace('"', "").replace('_', " "),
         }];
+        words.extend(record.call.as_ref().map(|id| format!("#{id}")));
         words.extend(record.tool.as_ref().or(record.role.as_ref()).cloned());
         let effects = record.effects.iter().filter(|effect| *effect.action() != Action::Tool);
         let effects: Vec<_> = effects.map(Effect::to_string).collect();
         words.extend((!effects.is_empty()).then(|| format!("({})", effects.join(", "))));
         words.extend(record.code.map(|code| format!("[{code}]")));
         words.extend(record.detail.clone());
-        words.extend((record.lost > 0).then(|| format!("{} events", record.lost)));
+        words.extend(
+            (record.lost > 0).then(|| {
+                format!("{} event{}", record.lost, if record.lost == 1 { "" } else { "s" })
+            }),
+        );
         let by = record.by.iter().cloned().chain(record.signed.map(|(key, _)| key.to_string()));
         words.extend(by.map(|name| format!("by {name}")));
         write!(f, "{:>5} {} {session:8} {}", record.seq, record.time, one_line(&words.join(" ")))

@@ -51,14 +51,22 @@ impl Log {
         std::mem::take(&mut self.waiting)
     }
 
-    /// Carries on after `last`, which the host has stored. Later events that are waiting follow it.
+    /// Carries on after `last`, which the host has stored. Later events that are waiting follow it,
+    /// and any that were drained but never stored count as lost.
     pub(crate) fn continue_after(&mut self, last: &Event) {
+        let due = last.seq().saturating_add(1);
         let waiting = std::mem::take(&mut self.waiting);
-        (self.next, self.head, self.bytes) = (last.seq().saturating_add(1), last.hash, 0);
-        waiting
-            .into_iter()
-            .filter(|event| event.seq() > last.seq())
-            .for_each(|event| self.chain(event.record));
+        let lost = waiting.first().map_or(self.next, Event::seq).saturating_sub(due);
+        if due > self.next {
+            // The host has stored a later drain, which reported what had been dropped.
+            self.lost = 0;
+        }
+        (self.next, self.head, self.bytes) = (due, last.hash, 0);
+        if lost > 0 {
+            self.chain(Record { kind: Kind::Lost, time: last.time(), lost, ..Record::default() });
+        }
+        let unstored = waiting.into_iter().filter(|event| event.seq() >= due);
+        unstored.for_each(|event| self.chain(event.record));
     }
 
     fn chain(&mut self, record: Record) {

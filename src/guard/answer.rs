@@ -39,14 +39,27 @@ pub(super) struct Consent {
     request: Option<Digest>,
 }
 
+impl Reply<'_> {
+    /// Approvers sign no wider rule, so one counts only on the host's word.
+    fn wider_rules(&self) -> &[(Action, &str)] {
+        if matches!(self.given, Given::ByHost(Answer::Always)) { &self.wider } else { &[] }
+    }
+}
+
+impl Consent {
+    fn unasked(answer: Answer, by: &str) -> Box<Self> {
+        Box::new(Self { answer, by: vec![by.to_owned()], request: None })
+    }
+}
+
 impl Session {
     /// As [`Session::answer`], to add who answered or a wider rule, or to use a shared ledger.
     pub fn answering<'a>(&'a self, request: &'a Request, answer: Answer) -> Call<'a> {
         self.replying(request, Given::ByHost(answer))
     }
 
-    /// Answers with signatures from the guard's [approvers](crate::GuardBuilder::approvers). Any
-    /// guard that has the session open can take them, once.
+    /// Answers with signatures from the guard's [approvers](crate::GuardBuilder::approvers). They
+    /// work once: at the guard that asked, or at any that shares its ledger.
     pub fn answering_signed<'a>(
         &'a self,
         request: &'a Request,
@@ -112,7 +125,8 @@ impl Trial<'_, '_> {
         Ok(())
     }
 
-    /// The host's word counts only for a request that this guard made and has not closed.
+    /// An answer counts only for a request that this guard made and has not closed, unless it is
+    /// signed and a shared ledger can tell that no other guard has taken it.
     #[inline]
     pub(super) fn check_answer(&self, family: &mut Family) -> Result<(), Refusal> {
         let (Some(reply), Some(consent)) = (&self.call.reply, &self.consent) else { return Ok(()) };
@@ -120,7 +134,9 @@ impl Trial<'_, '_> {
         let record = approvals
             .zip(consent.request)
             .filter(|(approvals, request)| approvals.is_waiting(*request));
-        if record.is_none() && matches!(reply.given, Given::ByHost(_)) {
+        let can_travel =
+            matches!(reply.given, Given::Signed(_)) && self.seat.guard.0.config.shares_ledger;
+        if record.is_none() && !can_travel {
             return Cause::BadApproval("the guard is not waiting for this request").refuse();
         }
         if consent.answer == Answer::No {
@@ -141,9 +157,16 @@ impl Trial<'_, '_> {
         if self.asks.is_empty() || self.consent.is_some() {
             return Ok(None);
         }
-        let mut asks = std::mem::take(&mut self.asks);
-        asks.retain(|ask| !self.is_remembered(family, case, ask));
-        self.asks = asks;
+        let (remembered, open): (Vec<_>, Vec<_>) = std::mem::take(&mut self.asks)
+            .into_iter()
+            .partition(|ask| self.is_remembered(family, case, ask));
+        if open.is_empty() {
+            // The audit event names the rule that asked, and why nobody was.
+            self.asks = remembered;
+            self.consent = Some(Consent::unasked(Answer::Always, "an earlier answer"));
+            return Ok(None);
+        }
+        self.asks = open;
         let unread = self.asks.iter().find(|ask| matches!(ask.cause, Cause::UnreadShell));
         let Some(first) = unread.or(self.asks.first()) else { return Ok(None) };
         match self.seat.guard.0.config.on_ask {
@@ -154,8 +177,8 @@ impl Trial<'_, '_> {
                 Ok(Some(request))
             }
             OnAsk::DangerouslyAllow if unread.is_none() => {
-                let by = vec!["nobody: the host allows what would ask".to_owned()];
-                self.consent = Some(Box::new(Consent { answer: Answer::Once, by, request: None }));
+                let by = "nobody: the host allows what would ask";
+                self.consent = Some(Consent::unasked(Answer::Once, by));
                 Ok(None)
             }
             _ => Objection { cause: Cause::Unattended(Box::new(first.cause.clone())), ..*first }
@@ -180,15 +203,21 @@ impl Trial<'_, '_> {
                 node.approvals.remember(case.entry.digest, ask.cause.code(), &effect.to_effect());
             }
         }
-        for (action, pattern) in
-            reply.wider.iter().filter(|_| matches!(reply.given, Given::ByHost(_)))
-        {
+        for (action, pattern) in reply.wider_rules() {
             node.approvals.remember_wider((
                 case.entry.digest,
                 action.clone(),
                 (*pattern).to_owned(),
             ));
         }
+    }
+
+    /// The answer and any wider rules, for the audit log.
+    pub(super) fn describe_answer(&self) -> Option<String> {
+        let answer = crate::stored::write(&self.consent.as_ref()?.answer);
+        let wider = self.call.reply.iter().flat_map(|reply| reply.wider_rules());
+        let wider = wider.map(|(action, pattern)| format!(", also for {action} `{pattern}`"));
+        Some(format!("answered {}{}", answer.trim_matches('"'), wider.collect::<String>()))
     }
 
     fn is_remembered(&self, family: &Family, case: &Case<'_>, ask: &Objection) -> bool {

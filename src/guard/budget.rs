@@ -1,5 +1,7 @@
 //! Budgets, rates and nonces, in the embedded ledger or the host's store.
 
+use std::time::Duration;
+
 use super::objection::{Cause, Objection, Refusal};
 use super::pipeline::{Case, Mode, PROOF_WINDOW, Trial};
 use super::session::Slot;
@@ -10,7 +12,17 @@ use crate::grant::settings::{Limit, Meter};
 use crate::ledger::{Charge, Counter};
 use crate::resource::Resource;
 use crate::timestamp::Timestamp;
-use crate::token::chain::Chain;
+use crate::token::chain::{Chain, Link};
+
+/// A shared store does not hear of a renewal, so it keeps a counter for this long after the
+/// block's first expiry, and no renewal may reach further.
+const SHARED_RENEWAL_SPAN: Duration = Duration::from_secs(30 * 86_400);
+
+/// Whether a shared store may drop one of the block's budgets while the block is still valid.
+pub(super) fn outlives_shared_budget(link: &Link) -> bool {
+    link.grant.settings.limits.iter().any(|limit| limit.window == 0)
+        && link.expires > link.lineage.first_expiry + SHARED_RENEWAL_SPAN
+}
 
 /// One block's limit, and where its counter is.
 pub(super) struct Gauge {
@@ -148,13 +160,9 @@ impl Trial<'_, '_> {
             let (Limit { meter, most, window }, link) = (&gauge.limit, links.get(gauge.link)?);
             let amount = Some(gauge.cost(case.effects)).filter(|amount| *amount > 0)?;
             let key = format!("{}/{meter}/{window}", link.id);
-            let charge = Charge {
-                key,
-                amount,
-                limit: *most,
-                window: *window,
-                keep_until: link.expires + GRACE,
-            };
+            let last_use = link.expires.max(link.lineage.first_expiry + SHARED_RENEWAL_SPAN);
+            let keep_until = last_use + GRACE + Duration::from_millis(*window);
+            let charge = Charge { key, amount, limit: *most, window: *window, keep_until };
             Some((Cause::Spent { limit: gauge.limit.clone(), left: None }.by(gauge.link), charge))
         });
         let root = links.first().map(|link| link.id).unwrap_or_default();

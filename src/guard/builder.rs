@@ -57,6 +57,13 @@ pub(super) struct Config {
     pub(super) validators: Vec<(String, Validator)>,
 }
 
+impl Config {
+    /// The keys that may sign a revocation list.
+    pub(super) fn list_signers(&self) -> &[PublicKey] {
+        if self.revokers.is_empty() { &self.roots } else { &self.revokers }
+    }
+}
+
 /// What becomes of a call that would ask.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -150,7 +157,9 @@ impl GuardBuilder {
 
     /// Accepts an answer that `needed` of these keys have signed.
     pub fn approvers(mut self, needed: usize, keys: impl IntoIterator<Item = PublicKey>) -> Self {
-        let keys: Vec<_> = keys.into_iter().collect();
+        let mut keys: Vec<_> = keys.into_iter().collect();
+        keys.sort_unstable_by_key(|key| *key.bytes());
+        keys.dedup();
         if !(1..=keys.len()).contains(&needed) {
             self.mistake =
                 Some(Error::Usage(format!("{needed} of {} approvers can never agree", keys.len())));
@@ -265,6 +274,7 @@ impl GuardBuilder {
         };
         let mut stored = snapshot.unwrap_or_default();
         last_event.iter().for_each(|last| stored.log.continue_after(last));
+        stored.revocations.retire_list_unless_by(config.list_signers());
         let without_list =
             if config.revokers.is_empty() { Timestamp::MAX } else { Timestamp::default() };
         let fresh_until =

@@ -105,7 +105,8 @@ impl Guard {
     /// approvals, labels and ids carry over.
     ///
     /// # Errors
-    /// If this guard has no issuer key, the session has ended, or its token has changed holders.
+    /// If this guard has no issuer key or a stale revocation list; if the session has ended; or if
+    /// its token has changed holders.
     pub fn renew(
         &self,
         session: &Session,
@@ -134,7 +135,7 @@ impl Guard {
     ) -> Result<(), Error> {
         let Core { config, shared, .. } = self.0.as_ref();
         let now = shared.advance(now.into());
-        let signers = if config.revokers.is_empty() { &config.roots } else { &config.revokers };
+        let signers = config.list_signers();
         if shared.change_revocations(|revocations| revocations.load(list, signers, now))? {
             let detail = format!("list {}, of {} blocks", list.sequence(), list.revoked().count());
             shared.audit(|| Record {

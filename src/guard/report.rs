@@ -52,9 +52,9 @@ impl<'a> Trial<'a, '_> {
         for signal in self.signals.iter().filter(|signal| signal.is_news) {
             self.call.session.audit(|record| Record {
                 kind: Kind::Signal,
-                call: Some(self.call_id()),
+                call: Some(self.loggable(&self.call_id())),
                 block: self.position(signal.link),
-                detail: Some(signal.seen.clone()),
+                detail: Some(self.loggable(&signal.seen)),
                 ..record
             });
         }
@@ -68,20 +68,15 @@ impl<'a> Trial<'a, '_> {
         case: Option<&Case<'_>>,
     ) -> Record {
         let config = &self.seat.guard.0.config;
-        let clean = |text: &str| {
-            Record::clean(text, &config.secrets).chars().take(1024).collect::<String>()
-        };
+        let clean = |text: &str| self.loggable(text);
         let effects = case.and_then(|case| case.effects.get(1..)).unwrap_or_default();
         let (link, rule) = objection.map_or(self.allowed_by.unzip(), |o| (o.link, o.cause.rule()));
-        let answer = self
-            .consent
-            .as_ref()
-            .map(|consent| format!("answered {}", crate::stored::write(&consent.answer)));
+        let answer = self.describe_answer().map(|answer| clean(&answer));
         let unchecked =
             self.duties.kinds.without(config.enforced).filter(|_| verdict == Verdict::Allow);
         Record {
             kind: if self.call.reply.is_some() { Kind::Answer } else { Kind::Decision },
-            call: Some(self.call_id()),
+            call: Some(clean(&self.call_id())),
             tool: Some(clean(self.call.tool)),
             verdict: Some(verdict),
             observed: self.mode == Mode::Observe,
@@ -107,6 +102,10 @@ impl<'a> Trial<'a, '_> {
                 .or(objection.map(|o| clean(&o.cause.to_string()))),
             ..record
         }
+    }
+
+    fn loggable(&self, text: &str) -> String {
+        Record::clipped(text, &self.seat.guard.0.config.secrets)
     }
 
     fn position(&self, link: usize) -> Option<usize> {

@@ -57,7 +57,7 @@ impl Snapshot {
             log,
         };
         let body = stored::write(&state);
-        format!("{MAGIC}1 {}\n{body}\n", blake3::hash(body.as_bytes())).into_bytes()
+        format!("{MAGIC}1 {}\n{body}", blake3::hash(body.as_bytes())).into_bytes()
     }
 
     pub(super) fn read(bytes: &[u8]) -> Result<Self, Error> {

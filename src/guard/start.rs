@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use super::Guard;
-use super::budget::Gauge;
+use super::budget::{Gauge, outlives_shared_budget};
 use super::plan::Plan;
 use super::session::{Seat, Session, Slot};
 use super::state::{Family, lock};
@@ -135,7 +135,7 @@ impl<'g> Start<'g> {
         (terms.vars, terms.place) = (context.vars.clone(), context.place.clone());
         let parent_chain = parent.map(|parent| &parent.0.chain);
         let lineage = renewing
-            .map(|old| old.check_live(now).map(|()| old.0.chain.links.last()))
+            .map(|old| check_renewable(guard, old, now).map(|()| old.0.chain.links.last()))
             .transpose()?;
         let block = Block::Grant(
             terms.grant(parent_chain, now)?,
@@ -150,6 +150,11 @@ impl<'g> Start<'g> {
         }
         if let Some((from, to)) = holder {
             chain = chain.hand_over(from, to, seed)?;
+        } else if renewing.is_some_and(|old| old.0.chain.holders.len() > chain.holders.len()) {
+            return Err(Error::Usage(
+                "the session to renew is bound to a key: call `bind` or `hand_over` again"
+                    .to_owned(),
+            ));
         }
         let kind = match (renewing, parent) {
             (Some(_), _) => Kind::Renewal,
@@ -217,8 +222,7 @@ pub(super) fn renew(
     ttl: Duration,
     now: Timestamp,
 ) -> Result<Session, Error> {
-    guard.check_own(session)?;
-    session.check_live(now)?;
+    check_renewable(guard, session, now)?;
     let (old, seed) = (&session.0.chain, &guard.0.shared.seed);
     if old.holders.len() > 1 {
         return Err(Error::Usage(
@@ -249,6 +253,18 @@ pub(super) fn renew(
         .map(|new| new.begun(Kind::Renewal, None))
 }
 
+fn check_renewable(guard: &Guard, session: &Session, now: Timestamp) -> Result<(), Error> {
+    guard.check_own(session)?;
+    session.check_live(now)?;
+    // The list that the guard has missed may name this session.
+    if guard.0.shared.has_stale_revocations() {
+        return Err(Error::Usage(
+            "nothing is renewed while the revocation list is missing or has expired".to_owned(),
+        ));
+    }
+    Ok(())
+}
+
 fn issuer(guard: &Guard) -> Result<&SecretKey, Error> {
     let key = guard.0.config.issuer.as_ref();
     key.ok_or_else(|| {
@@ -267,6 +283,13 @@ pub(super) fn seat(
     let shared = &guard.0.shared;
     let now = shared.advance(now);
     check_terms(guard, &chain, now)?;
+    let shares_ledger = guard.0.config.shares_ledger;
+    if shares_ledger && chain.links.iter().any(outlives_shared_budget) {
+        return Err(Error::Usage(
+            "a budget in a shared ledger cannot be renewed to over 30 days past its first expiry"
+                .to_owned(),
+        ));
+    }
     if let Some(cwd) = &context.place.cwd {
         let absolute = Place { cwd: None, ..context.place.clone() };
         absolute
@@ -287,7 +310,8 @@ pub(super) fn seat(
 
     // Without its counters, a renewed token would get its budget again.
     let is_lost = chain.links.iter().filter(|link| family.slot(link.id).is_none()).any(|link| {
-        let may_have_spent = link.is_renewed && !link.grant.settings.limits.is_empty();
+        let may_have_spent =
+            link.is_renewed && !link.grant.settings.limits.is_empty() && !shares_ledger;
         labelling == Labelling::Stored || may_have_spent && link.lineage.first_expiry <= forgotten
     });
     if is_lost {

@@ -109,6 +109,10 @@ impl Shared {
         }
     }
 
+    pub(super) fn has_stale_revocations(&self) -> bool {
+        self.now().unix_millis() >= self.fresh_until.load(Ordering::Acquire)
+    }
+
     pub(super) fn change_revocations<T>(&self, change: impl FnOnce(&mut Revocations) -> T) -> T {
         let mut revocations = lock(&self.revocations);
         let result = change(&mut revocations);

@@ -53,6 +53,11 @@ impl RevocationList {
     pub fn revoked(&self) -> impl Iterator<Item = BlockId> {
         self.revoked.iter().copied()
     }
+
+    fn is_by(&self, signers: &[PublicKey]) -> bool {
+        let message = message(self.sequence, self.expires, &self.revoked);
+        signers.iter().any(|key| key.verifies(&self.signature, DOMAIN, &[&message]))
+    }
 }
 
 fn message(sequence: u64, expires: Timestamp, revoked: &BTreeSet<BlockId>) -> Vec<u8> {
@@ -74,6 +79,14 @@ impl Revocations {
             || self.list.as_ref().is_some_and(|list| list.revoked.contains(&id))
     }
 
+    /// A restored list whose signer is no longer trusted still revokes, but neither counts as
+    /// fresh nor outranks the new signer's lists.
+    pub(crate) fn retire_list_unless_by(&mut self, signers: &[PublicKey]) {
+        if let Some(list) = self.list.take_if(|list| !list.is_by(signers)) {
+            self.named.extend(list.revoked);
+        }
+    }
+
     /// Returns whether the list is new. Loading the one in force again is no error.
     pub(crate) fn load(
         &mut self,
@@ -81,11 +94,8 @@ impl Revocations {
         signers: &[PublicKey],
         now: Timestamp,
     ) -> Result<bool, Error> {
-        let message = message(list.sequence, list.expires, &list.revoked);
         let cause = match &self.list {
-            _ if !signers.iter().any(|key| key.verifies(&list.signature, DOMAIN, &[&message])) => {
-                "no trusted key signed it".to_owned()
-            }
+            _ if !list.is_by(signers) => "no trusted key signed it".to_owned(),
             _ if now >= list.expires => format!("it expired at {}", list.expires),
             Some(current) if current == list => return Ok(false),
             Some(current) if list.sequence <= current.sequence => {

@@ -1,5 +1,6 @@
 //! The `capguard` command: test a policy, and work with keys and tokens.
 
+mod audit;
 mod input;
 mod replay;
 mod replay_command;
@@ -26,6 +27,8 @@ enum Command {
     Narrow(tokens::Narrow),
     /// Show what a token allows.
     Inspect(tokens::Inspect),
+    /// Verify an audit log, and print it as a timeline.
+    Audit(audit::Audit),
 }
 
 /// Whether the command's checks passed. An error is bad input.
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Command::Mint(command) => command.run(out),
         Command::Narrow(command) => command.run(out),
         Command::Inspect(command) => command.run(out),
+        Command::Audit(command) => command.run(out),
     };
     match out.flush().map_err(Into::into).and(outcome) {
         Ok(true) => ExitCode::SUCCESS,

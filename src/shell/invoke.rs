@@ -74,11 +74,18 @@ impl Reader<'_> {
                 }
             }
         }
-        self.findings.push(Step::Run {
-            words: line.words.clone(),
-            aliases: aliases.into_iter().map(str::to_owned).collect(),
-            outward: line.entry.is(Trait::Outward),
-        });
+        // `npm x` is judged as `npm exec` too, so that a short form slips past no rule.
+        let later = line.words.iter().skip(line.full_names.len());
+        let in_full = line.full_names.iter().chain(later).cloned().collect();
+        let spelled_out = Some(in_full).filter(|words| *words != line.words);
+        for words in [line.words.clone()].into_iter().chain(spelled_out) {
+            let aliases = aliases.iter().copied().map(str::to_owned).collect();
+            self.findings.push(Step::Run {
+                words,
+                aliases,
+                outward: line.entry.is(Trait::Outward),
+            });
+        }
     }
 
     /// Follows the `chdir` options. Returns the operands, and where the program ends up.

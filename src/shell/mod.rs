@@ -42,7 +42,7 @@ pub(crate) enum Access {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Step {
     /// One simple command, without its wrappers and global options. `words[0]` is as written.
-    /// `aliases` holds every spelling of the options and subcommands used, for ask and deny rules.
+    /// `aliases` holds every spelling of the options used, for ask and deny rules.
     Run { words: Vec<String>, aliases: Vec<String>, outward: bool },
     /// A variable is set, exported or unset.
     Env(String),

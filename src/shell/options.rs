@@ -12,7 +12,9 @@ pub(super) struct Line<'a> {
     pub(super) entry: &'a Entry,
     /// The program and its subcommands, then every word after the last of them.
     pub(super) words: Vec<String>,
-    /// Every spelling of each option and subcommand used.
+    /// The program and its subcommands, with short forms spelled out.
+    pub(super) full_names: Vec<String>,
+    /// Every spelling of each option used.
     pub(super) spellings: BTreeSet<&'a str>,
     pub(super) values: Vec<Value<'a>>,
     pub(super) operands: Vec<&'a Arg>,
@@ -42,6 +44,7 @@ impl<'a> Line<'a> {
         let mut line = Self {
             entry,
             words: vec![program.to_owned()],
+            full_names: vec![program.to_owned()],
             spellings: BTreeSet::new(),
             values: Vec::new(),
             operands: Vec::new(),
@@ -130,7 +133,7 @@ impl<'a> Line<'a> {
             self.outer.push(self.entry);
         }
         self.entry = command;
-        self.spellings.extend(command.names.iter().map(String::as_str).filter(|n| *n != arg.text));
+        self.full_names.push(command.full_name(&arg.text).to_owned());
         self.words.push(arg.text.clone());
         self.title = format!("{} {}", self.title, arg.text);
         true

@@ -129,7 +129,8 @@ pub(super) enum Trait {
 
 #[derive(Debug)]
 pub(super) struct Entry {
-    pub(super) names: Vec<String>,
+    /// For each command that shares this entry: its full name, then its short forms.
+    names: Vec<Vec<String>>,
     pub(super) options: BTreeMap<String, Arc<Opt>>,
     pub(super) plain: Mode,
     /// The last one whose options are given replaces `plain`.
@@ -182,7 +183,7 @@ impl Programs {
         Ok(programs)
     }
 
-    /// Adds or replaces a program. `name` may hold several names, joined by `|`.
+    /// Adds or replaces a program. `name` may hold several names, separated by spaces.
     pub(crate) fn insert(&mut self, name: &str, program: Program) -> Result<(), String> {
         self.add(name, &program, &BTreeMap::new())
             .map_err(|cause| format!("program `{name}`: {cause}"))
@@ -207,13 +208,14 @@ impl Programs {
         program: &Program,
         siblings: &BTreeMap<String, Program>,
     ) -> Result<(), String> {
-        let names: Vec<String> = name.split('|').map(str::to_owned).collect();
+        let spellings = |command: &str| command.split('|').map(str::to_owned).collect();
+        let names: Vec<Vec<String>> = name.split(' ').map(spellings).collect();
         let is_odd = |c: char| c == '/' || c.is_whitespace();
-        if names.iter().any(|name| name.is_empty() || name.contains(is_odd)) {
+        if names.iter().flatten().any(|name| name.is_empty() || name.contains(is_odd)) {
             return Err("a name must be one word, without `/`".to_owned());
         }
         let entry = Arc::new(Entry::compile(names, program, siblings)?);
-        self.0.extend(entry.names.iter().map(|name| (name.clone(), Arc::clone(&entry))));
+        self.0.extend(entry.names.iter().flatten().map(|name| (name.clone(), Arc::clone(&entry))));
         Ok(())
     }
 }
@@ -223,14 +225,21 @@ impl Entry {
         self.traits.contains(&wanted)
     }
 
+    /// `install`, for `i`.
+    pub(super) fn full_name<'a>(&'a self, written: &'a str) -> &'a str {
+        let spellings = self.names.iter().find(|names| names.iter().any(|name| name == written));
+        spellings.and_then(|names| names.first()).map_or(written, String::as_str)
+    }
+
     fn compile(
-        names: Vec<String>,
+        names: Vec<Vec<String>>,
         program: &Program,
         siblings: &BTreeMap<String, Program>,
     ) -> Result<Self, String> {
         let mut options = BTreeMap::new();
         for name in &program.like {
-            let sibling = siblings.iter().find(|(key, _)| key.split('|').any(|key| key == name));
+            let sibling =
+                siblings.iter().find(|(key, _)| key.split(['|', ' ']).any(|key| key == name));
             let (_, sibling) = sibling.ok_or(format!("`like` names no subcommand `{name}`"))?;
             options.extend(sibling.own_options()?);
         }

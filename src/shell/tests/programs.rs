@@ -134,7 +134,9 @@ fn other_spellings_are_offered_to_deny_rules() {
     }
     assert_eq!(aliases("git push a :b"), ["--delete", "-d"]);
     assert_eq!(aliases("git push --force-with-lease a b"), ["--force-with-lease"]);
-    assert_eq!(aliases("npm i"), ["add", "install"]);
+    includes("npm x a", &["run! npm x a", "run! npm exec a"]);
+    exactly("git stash pop", &["run git stash pop", "read .", "repository ."]);
+    assert!(aliases("git stash pop").is_empty());
     includes("git push a; cargo publish", &["run! git push a", "run! cargo publish"]);
 }
 

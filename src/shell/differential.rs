@@ -4,6 +4,8 @@
 //! `PATH` holds only stand-ins that record their arguments. No fragment starts an absolute path
 //! other than `/dev/null`, and the scripts run deeper in the scratch folder than they can climb.
 
+#![expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "runs real shells")]
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};

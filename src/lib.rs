@@ -50,6 +50,8 @@ mod monitor;
 
 mod guard;
 
+pub mod mcp;
+
 pub use approval::{Answer, Approval, Reason, Request};
 pub use code::Code;
 pub use effect::{Action, Effect};

@@ -11,6 +11,7 @@ pub(crate) mod obligation;
 pub(crate) mod permit;
 mod pipeline;
 mod plan;
+pub(crate) mod reach;
 mod report;
 mod rules;
 mod screening;

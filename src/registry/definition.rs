@@ -25,7 +25,7 @@ impl Definition {
         tools.iter().enumerate().map(|(position, tool)| Self::new(position, tool)).collect()
     }
 
-    fn new(position: usize, tool: &Value) -> Result<Self, PolicyError> {
+    pub(crate) fn new(position: usize, tool: &Value) -> Result<Self, PolicyError> {
         let name = tool.get("name").and_then(Value::as_str);
         let name = name.ok_or_else(|| {
             PolicyError::new(format!("tool {position} of the catalogue has no name"))

@@ -10,12 +10,12 @@ use crate::resource::Problem;
 #[serde(into = "String")]
 pub(crate) struct Selector {
     name: String,
-    pub(super) steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
     pub(crate) optional: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Step {
+pub(crate) enum Step {
     Field(String),
     Each,
 }

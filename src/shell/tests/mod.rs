@@ -1,6 +1,8 @@
 //! Ordinary work beside its misuse. Steps are compared in a short notation: `read* ./a` is a
 //! recursive read, `run!` is outward, and `%` is a wildcard.
 
+#![expect(clippy::disallowed_types, reason = "tests share one table, and try a small stack")]
+
 mod limits;
 mod programs;
 mod syntax;

@@ -148,6 +148,14 @@ impl Session {
         &self.0.guard
     }
 
+    pub(crate) fn platform(&self) -> crate::Platform {
+        self.0.context.place.platform
+    }
+
+    pub(crate) fn is_revoked(&self) -> bool {
+        self.0.is_revoked()
+    }
+
     pub(crate) fn chain(&self) -> &Chain {
         &self.0.chain
     }

@@ -1,0 +1,69 @@
+//! Empty grants nothing, and past a limit the guard denies rather than asks.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn an_empty_list_grants_nothing() {
+    expect(&session("allow.read = []"), "read", &[("a", NO_RULE)]);
+    let guard = builder(policy("", "allow.read = ['/w']")).build().unwrap();
+    let with_tools = |tools: &[&str]| guard.start("agent").tools(tools.to_vec()).at(now()).unwrap();
+    expect(&with_tools(&["read"]), "read", &[("/w/a", ALLOW)]);
+    expect(&with_tools(&[]), "read", &[("/w/a", NO_RULE)]);
+    expect(&with_tools(&["*"]), "read", &[("/w/a", NO_RULE)]);
+}
+
+#[test]
+fn a_missing_or_empty_variable_is_not_the_root() {
+    let guard = builder(policy("", "allow.read = ['$workspace/etc']")).build().unwrap();
+    let error = |start: capguard::Start<'_>| start.at(now()).unwrap_err().to_string();
+    assert!(error(guard.start("agent")).contains("unknown variable `workspace`"));
+    assert!(error(guard.start("agent").var("workspace", "")).contains("is empty"));
+    assert!(error(guard.start("agent").var("workspace", "app")).contains("not an absolute path"));
+}
+
+#[test]
+fn no_action_implies_another() {
+    let session = session("allow.write = ['/w']");
+    expect(&session, "write", &[("a", ALLOW)]);
+    expect(&session, "read", &[("a", NO_RULE)]);
+    expect(&session, "delete", &[("a", NO_RULE)]);
+}
+
+#[test]
+fn what_cannot_be_judged_never_asks() {
+    let session = session_with("note = { data = ['it'] }", "otherwise = 'ask'");
+    expect(&session, "read", &[(json!("a"), "ask: no_rule"), (json!(null), MALFORMED)]);
+    for tool in ["Read", "read ", "", "*"] {
+        expect(&session, tool, &[("a", "deny: unknown_tool")]);
+    }
+    let nested = |depth| (0..depth).fold(Value::Null, |inner, _| json!([inner]));
+    let rows = [
+        (json!("a".repeat(1_000_000)), ALLOW),
+        (json!("a".repeat(1 << 20)), TOO_LARGE),
+        (nested(63), ALLOW),
+        (nested(64), TOO_LARGE),
+    ];
+    expect(&session, "note", &rows);
+    expect(&session, "read", &[(vec!["a"; 5000], TOO_LARGE)]);
+}
+
+#[test]
+#[ignore = "known fault: past 128 levels the code is malformed_call"]
+fn deep_text_is_too_large_as_a_deep_value_is() {
+    let session = session_with("note = { data = ['it'] }", "");
+    let nested = |depth| format!(r#"{{"it": {}{}}}"#, "[".repeat(depth), "]".repeat(depth));
+    let texts = [63, 64, 100_000].map(nested);
+    let rows = [(&texts[0], ALLOW), (&texts[1], TOO_LARGE), (&texts[2], TOO_LARGE)];
+    expect_args(&session, "note", &rows);
+}
+
+#[test]
+fn the_limits_can_be_changed() {
+    let session =
+        start_in(builder(policy("note = { data = ['it'] }", "")).call_limits(100, 2), "/w");
+    let rows =
+        [(json!(["a"]), ALLOW), (json!([["a"]]), TOO_LARGE), (json!("a".repeat(100)), TOO_LARGE)];
+    expect(&session, "note", &rows);
+}

@@ -1,0 +1,17 @@
+//! How calls are read and matched, through the public API. Each test pairs ordinary work that must
+//! pass with misuse that must not.
+
+mod amounts;
+mod arguments;
+mod autorun;
+mod denials;
+mod edges;
+mod links;
+mod obligations;
+mod paths;
+mod policy_errors;
+mod recipients;
+mod support;
+mod templates;
+mod typed;
+mod urls;

@@ -1,0 +1,109 @@
+//! A mistake in a policy has a line, a column and a suggestion.
+
+use capguard::{Error, Policy, PolicyError};
+
+use crate::support::*;
+
+const HEAD: &str = "version = 1\ntools.deploy.'k8s.deploy' = 'it'\n";
+const ROLE: &str = "[roles.agent]\nttl = '1h'\n";
+
+/// `^` marks the place that the error must point at.
+fn check(marked: &str, suggestion: &str, read: fn(&str) -> Option<PolicyError>) -> Option<String> {
+    let before = marked.split('^').next().unwrap();
+    let line = before.split('\n').count();
+    let column = before.rsplit('\n').next().unwrap().chars().count() + 1;
+    let error = read(&marked.replace('^', ""));
+    let is_right = error.as_ref().is_some_and(|error| {
+        error.to_string().starts_with(&format!("line {line}, column {column}: "))
+            && (error.line(), error.column()) == (Some(line), Some(column))
+            && error.suggestion().is_some_and(|text| text.contains(suggestion))
+    });
+    let last = marked.lines().last().unwrap();
+    (!is_right)
+        .then(|| format!("{last}: expected {line}:{column} and {suggestion:?}, got {error:?}"))
+}
+
+#[track_caller]
+fn expect_errors(head: &str, rows: &[(&str, &str)]) {
+    let read = |text: &str| Policy::from_toml(text).err();
+    let wrong = rows.iter().filter_map(|(text, hint)| check(&format!("{head}{text}"), hint, read));
+    let wrong: Vec<_> = wrong.collect();
+    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+}
+
+#[test]
+fn mistakes_in_a_role() {
+    let rows = [
+        ("^alow.read = ['/w']", "`allow`"),
+        ("deny.^raed = ['/w']", "`read`"),
+        ("deny.^k8s.deploy = ['a']", "\"k8s.deploy\""),
+        ("deny.'k8s.deplyo' = [^'a']", "`k8s.deploy`"),
+        ("allow = ^['/w']", "allow.read"),
+        ("otherwise = ^'allow'", "`ask`"),
+        ("flow = ^'stirct'", "`strict`"),
+        ("budget.^call = 5", "`calls`"),
+        ("budget.calls = ^-1", ""),
+        ("budget.spend = ^500", "500 USD"),
+        ("ask.write = ['/caf\u{e9}', ^'@build-file']", "build-files"),
+        ("deny.read = [^'.env']", "**/.env"),
+        ("allow.read = [\n  '/w',\n  ^'/w/**.rs',\n]", "*.md"),
+        ("allow.read = [{ pattern = '/w', ^tool = ['a'] }]", "`tools`"),
+        ("allow.net = [^'*example.com']", "*.example.com"),
+        ("allow.net = [^'example.com/?a=b']", "docs.rs"),
+        ("allow.send = [^'a@example.com, b@example.com']", "ann@example.com"),
+        ("allow.spend = [^'100 USD']", "<= 100 USD"),
+        ("allow.run = [^'cargo *']", "..."),
+    ];
+    expect_errors(&format!("{HEAD}{ROLE}"), &rows);
+}
+
+#[test]
+fn mistakes_in_a_tool() {
+    let rows = [
+        ("^reed = 'path'", "`read`"),
+        ("read = ^'a[0]'", "guests[].email"),
+        ("read = { arg = 'a', ^recursve = true }", "`recursive`"),
+        ("read = ^{ recursive = true }", "arg"),
+        ("spend = ^'amount'", "unit"),
+        ("returns = [^'untrustd']", "`untrusted`"),
+        ("run = ^{ template = ['grep', '--file={a}'] }", ""),
+    ];
+    expect_errors(&format!("{HEAD}[tools.a]\n"), &rows);
+}
+
+#[test]
+fn mistakes_in_the_file() {
+    let rows = [
+        ("^[roles.a]\nttl = '1h'", "version = 1"),
+        ("version = ^2", "version = 1"),
+        ("version = 1\n[^role.a]", "`roles`"),
+        ("version = 1\npacks = [^'mcp/filesytem']", "mcp/filesystem"),
+        ("version = 1\r\n[roles.a]\r\nttl = ^60", "1h"),
+        ("version = 1\n[roles.a]\nttl = ^'soon'", "1h"),
+        ("version = 1\n^[roles.a]\nallow.tool = ['*']", "ttl"),
+        ("version = 1\n[roles.a]\nttl = ^\u{201c}1h\u{201d}", "straight quotes"),
+        ("version = 1\n[roles.a]\nttl = '1h'\n^ttl = '2h'", "merge"),
+    ];
+    expect_errors("", &rows);
+}
+
+#[test]
+fn what_editors_add_is_no_mistake() {
+    let text = format!("\u{feff}# A comment\n{HEAD}{ROLE}").replace('\n', "\r\n");
+    assert_eq!(Policy::from_toml(&text).unwrap().roles().collect::<Vec<_>>(), ["agent"]);
+}
+
+#[test]
+fn an_unknown_variable_or_role_is_found_at_the_start() {
+    let start = |text: &str| {
+        let guard = builder(Policy::from_toml(text).unwrap()).build().unwrap();
+        match guard.start("agent").var("workspace", "/w").at(now()) {
+            Err(Error::Policy(error)) => Some(error),
+            _ => None,
+        }
+    };
+    let misspelt = format!("{HEAD}{ROLE}deny.read = [^'$worksapce/keys']");
+    assert_eq!(check(&misspelt, "`workspace`", start), None);
+    let error = start("version = 1\nroles.agents.ttl = '1h'").unwrap();
+    assert_eq!(error.to_string(), "unknown role `agent`; did you mean `agents`?");
+}

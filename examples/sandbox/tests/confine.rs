@@ -65,7 +65,7 @@ impl Scratch {
 
 /// Writes past the test harness's capture, so that a skip is always seen.
 fn skip<T>(why: &str) -> Option<T> {
-    writeln!(std::io::stderr(), "skipped: {why}").unwrap();
+    std::io::stderr().write_all(format!("skipped: {why}\n").as_bytes()).unwrap();
     None
 }
 

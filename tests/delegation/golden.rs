@@ -1,0 +1,124 @@
+//! Version 1 of each stored format. These files never change: a later release must still read
+//! them, with the same meaning.
+//!
+//! They come from one `lead` session, bound to the key `agent`, under the audience `mail`. It sent
+//! one email, was told `always` for /w/notes, had a child revoked, and waits on a second email.
+//! They name the tools of policy.toml by digest, so those entries must stay as they are.
+
+use capguard::audit::{Kind, Verifier};
+use capguard::{
+    Answer, Approval, Code, Error, Guard, GuardBuilder, Proof, Prover, Request, RevocationList,
+    Session, Token, TokenError, Verdict,
+};
+use serde_json::{Value, json};
+
+use crate::host::*;
+
+const SNAPSHOT: &str = include_str!("../golden/snapshot-v1.txt");
+const TOKEN: &str = include_str!("../golden/snapshot-v1.token");
+const PROOF: &str = include_str!("../golden/proof-v1.json");
+const REQUEST: &str = include_str!("../golden/request-v1.json");
+const APPROVAL: &str = include_str!("../golden/approval-v1.json");
+const REVOCATIONS: &str = include_str!("../golden/revocation-v1.json");
+const REVOKED_TOKEN: &str = include_str!("../golden/revocation-v1.token");
+const AUDIT: &str = include_str!("../golden/audit-v1.jsonl");
+
+fn mail_guard() -> GuardBuilder {
+    builder().audience("mail").ledger("golden").approvers(1, [key("ann").public()])
+}
+
+fn restored() -> (Guard, Session) {
+    let guard = mail_guard().restore(SNAPSHOT.as_bytes()).build().unwrap();
+    let session = guard.open(&TOKEN.parse().unwrap()).resume(at(10)).unwrap();
+    (guard, session)
+}
+
+fn proven(session: &Session, tool: &str, args: Value) -> Ruling {
+    let prover = Prover::new(&session.token().unwrap(), key("agent"), seed()).unwrap();
+    let proof = prover.prove("mail", tool, &args, at(10)).unwrap();
+    ruling(session.call(tool, &args).proof(&proof).check(at(10)))
+}
+
+fn use_proof(session: &Session) -> Ruling {
+    let proof: Proof = PROOF.parse().unwrap();
+    let args = json!({"to": "bob@example.com", "body": "hello"});
+    ruling(session.call("send_email", args).proof(&proof).check(at(10)))
+}
+
+#[test]
+fn the_snapshot_holds_counters_answers_nonces_and_revocations() {
+    let (guard, session) = restored();
+    assert_eq!(use_proof(&session), denied(Code::Replayed));
+    assert_eq!(proven(&session, "write_file", path("/w/notes")), ALLOWED);
+    assert_eq!(proven(&session, "write_file", path("/w/other")), ASKS);
+    let sends = [(); 3].map(|()| proven(&session, "send_email", json!({"to": "a@example.com"})));
+    assert_eq!(sends, [ALLOWED, ALLOWED, denied(Code::BudgetSpent)]);
+    let child = guard.open(&REVOKED_TOKEN.parse().unwrap()).at(at(10));
+    assert_eq!(child.unwrap_err(), TokenError::Revoked.into());
+}
+
+#[test]
+fn the_proof_proves_its_call() {
+    let guard = mail_guard().build().unwrap();
+    let session = guard.open(&TOKEN.parse().unwrap()).at(at(0)).unwrap();
+    assert_eq!(use_proof(&session), ALLOWED);
+}
+
+#[test]
+fn the_request_is_answered_by_the_approval() {
+    let (_, session) = restored();
+    let request: Request = REQUEST.parse().unwrap();
+    assert_eq!((request.tool(), request.session()), ("send_email", session.id()));
+    assert_eq!(request.effects()[1].to_string(), "send `eve@example.org`");
+    assert_eq!((request.reasons()[0].code(), request.expires()), (Code::AskRule, at(4 + HOUR)));
+    assert_eq!(request.sign(Answer::Once, &key("ann")).to_json(), APPROVAL.trim());
+    let approvals = [APPROVAL.parse().unwrap()];
+    assert_eq!(ruling(session.answering_signed(&request, &approvals).check(at(10))), ALLOWED);
+}
+
+#[test]
+fn the_revocation_list_revokes_the_child() {
+    let list: RevocationList = REVOCATIONS.parse().unwrap();
+    assert_eq!((list.sequence(), list.expires()), (7, at(DAY)));
+    let (guard, token) = (mail_guard().build().unwrap(), REVOKED_TOKEN.parse::<Token>().unwrap());
+    let child = guard.open(&token).at(at(5)).unwrap();
+    guard.load_revocations(&list, at(5)).unwrap();
+    assert_eq!(read(&child, 5), denied(Code::Revoked));
+}
+
+#[test]
+fn the_audit_log_verifies_and_tells_the_story() {
+    let mut verifier = Verifier::new(&[key("audit").public()]);
+    let events: Vec<_> = AUDIT.lines().map(|line| verifier.push(line).unwrap()).collect();
+    let story: Vec<_> = events.iter().map(|event| (event.kind(), event.verdict())).collect();
+    let expected = [
+        (Kind::Start, None),
+        (Kind::Decision, Some(Verdict::Allow)),
+        (Kind::Decision, Some(Verdict::Ask)),
+        (Kind::Answer, Some(Verdict::Allow)),
+        (Kind::Delegation, None),
+        (Kind::Revocation, None),
+        (Kind::Decision, Some(Verdict::Ask)),
+        (Kind::Decision, Some(Verdict::Deny)),
+        (Kind::Checkpoint, None),
+    ];
+    assert_eq!((story.as_slice(), verifier.unsigned()), (&expected[..], 0));
+    assert_eq!((events[3].by(), events[3].rule()), (&["ann".to_owned()][..], Some("write /w")));
+}
+
+#[test]
+fn a_later_version_is_refused_by_name() {
+    let later = |text: &str| edited(text, "{\"v\":1", "{\"v\":2");
+    let snapshot = edited(SNAPSHOT, "snapshot 1", "snapshot 2");
+    let errors: [Error; 6] = [
+        later(PROOF).parse::<Proof>().unwrap_err(),
+        later(REQUEST).parse::<Request>().unwrap_err(),
+        later(APPROVAL).parse::<Approval>().unwrap_err(),
+        later(REVOCATIONS).parse::<RevocationList>().unwrap_err(),
+        later(AUDIT.lines().next().unwrap()).parse::<capguard::audit::Event>().unwrap_err(),
+        builder().restore(snapshot.as_bytes()).build().unwrap_err(),
+    ];
+    for error in errors {
+        assert!(error.to_string().contains("format 2; this release reads format 1"), "{error}");
+    }
+}

@@ -1,6 +1,8 @@
 //! Links in free text. A reader, or a preview, may follow one, so each is a destination.
 
 const MAX_LINK_BYTES: usize = 16 * 1024 + 1;
+/// At the end of a link, these belong to the sentence around it.
+const PUNCTUATION: &str = ".,;:!?)]}*_'`’”»。，、；：！？）」";
 
 /// Every link in `text`, those inside other links included.
 pub(crate) fn links(text: &str) -> impl Iterator<Item = &str> {
@@ -12,9 +14,11 @@ pub(crate) fn links(text: &str) -> impl Iterator<Item = &str> {
     };
     let starts =
         (0..bytes.len()).filter(move |&at| match bytes.get(at).map(u8::to_ascii_lowercase) {
-            Some(b'h') => {
-                ["http:/", "https:/", "http:\\", "https:\\"].iter().any(|scheme| has(at, scheme))
-            }
+            // A browser needs no slashes after the scheme.
+            Some(b'h') => ["http:", "https:"].iter().any(|scheme| {
+                let goes_on = |b: &u8| b.is_ascii_alphanumeric() || b"/\\[%".contains(b);
+                has(at, scheme) && bytes.get(at + scheme.len()).is_some_and(goes_on)
+            }),
             Some(b'w') if has(at, "www.") => {
                 let in_word = at
                     .checked_sub(1)
@@ -36,10 +40,6 @@ pub(crate) fn links(text: &str) -> impl Iterator<Item = &str> {
                 || *c == ']' && rest.get(*i..).is_some_and(|tail| tail.starts_with("]("))
         };
         let link = rest.get(..rest.char_indices().find(ends).map_or(rest.len(), |(i, _)| i))?;
-        Some(
-            link.trim_end_matches([
-                '.', ',', ';', ':', '!', '?', ')', ']', '}', '*', '_', '\'', '`',
-            ]),
-        )
+        Some(link.trim_end_matches(|c| PUNCTUATION.contains(c)))
     })
 }

@@ -8,22 +8,29 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::digest::Digest;
 use crate::effect::Action;
 use crate::resource::Resource;
-use crate::resource::fold::fold;
 
 /// Past these, nothing more is remembered, so later destinations ask.
 const MAX_PROMPT_BYTES: usize = 256 * 1024;
 const MAX_VOUCHED: usize = 4096;
 const MAX_VOUCHED_BYTES: usize = 512;
+const MAX_CLEAN_CALLS: usize = 256;
 
 /// The destinations that one session has from a trusted source.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Names {
-    /// Folded.
+    /// In lower case.
     prompts: Vec<String>,
     vouched: BTreeSet<(Action, String)>,
+    /// The latest lookup, if no untrusted content can have shaped it and its result is still to come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pending: Option<String>,
+    /// The calls of repeatable tools that came before any untrusted content.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    clean_calls: BTreeSet<Digest>,
 }
 
 impl Names {
@@ -33,7 +40,7 @@ impl Names {
         let mut room = MAX_PROMPT_BYTES.saturating_sub(held);
         let fits = |word: &&str| room.checked_sub(word.len()).map(|left| room = left).is_some();
         let kept: String =
-            fold(text).split_inclusive(char::is_whitespace).take_while(fits).collect();
+            prompt::lower(text).split_inclusive(char::is_whitespace).take_while(fits).collect();
         if !kept.is_empty() && !self.prompts.contains(&kept) {
             self.prompts.push(kept);
         }
@@ -43,6 +50,26 @@ impl Names {
         if self.vouched.len() < MAX_VOUCHED && destination.len() <= MAX_VOUCHED_BYTES {
             self.vouched.insert((action.clone(), destination));
         }
+    }
+
+    /// Results can arrive in any order, so a tainted lookup also voids a clean one in flight.
+    pub(crate) fn begin_lookup(&mut self, tool: &str, is_clean: bool) {
+        self.pending = is_clean.then(|| tool.to_owned());
+    }
+
+    /// Whether this result of `tool` answers a clean lookup.
+    pub(crate) fn end_lookup(&mut self, tool: &str) -> bool {
+        self.pending.take_if(|lookup| lookup == tool).is_some()
+    }
+
+    pub(crate) fn add_clean_call(&mut self, call: Digest) {
+        if self.clean_calls.len() < MAX_CLEAN_CALLS {
+            self.clean_calls.insert(call);
+        }
+    }
+
+    pub(crate) fn repeats_clean_call(&self, call: Digest) -> bool {
+        self.clean_calls.contains(&call)
     }
 
     pub(crate) fn adopt_vouched(&mut self, other: &Self) {
@@ -59,16 +86,16 @@ impl Names {
         }
         let named =
             |spelling: &str| self.prompts.iter().any(|prompt| prompt::names(prompt, spelling));
-        let folded = fold(&text);
+        let lowered = prompt::lower(&text);
         match destination {
             // People leave out the scheme, and the slash of a bare host.
             Resource::Url(url) => {
                 let whole =
-                    folded.strip_suffix('/').filter(|_| url.path().is_empty()).unwrap_or(&folded);
+                    lowered.strip_suffix('/').filter(|_| url.path().is_empty()).unwrap_or(&lowered);
                 let (scheme, rest) = whole.split_once("://").unwrap_or_default();
                 named(whole) || named(rest) || scheme == "https" && named(&format!("http://{rest}"))
             }
-            _ => named(&folded),
+            _ => named(&lowered),
         }
     }
 }

@@ -6,7 +6,14 @@ use unicode_normalization::char::is_combining_mark;
 const JOINERS: [char; 15] =
     ['.', '_', '-', '@', '/', '\\', '+', '%', '=', '&', '?', '#', ':', '~', '\''];
 
-/// Both are folded. The prompt must hold the value whole, and a bare number names nothing.
+/// Drops letter case and nothing else. A wider fold would let `Alıce` or `Mar\u{212a}`, which may be
+/// other accounts, pass for `Alice` and `Mark`.
+pub(super) fn lower(text: &str) -> String {
+    let lower = |c: char| c.to_lowercase().next().filter(|l| l.to_uppercase().eq([c])).unwrap_or(c);
+    text.chars().map(lower).collect()
+}
+
+/// Both are in lower case. The prompt must hold the value whole, and a bare number names nothing.
 pub(super) fn names(prompt: &str, value: &str) -> bool {
     value.contains(char::is_alphabetic)
         && prompt.match_indices(value).any(|(at, _)| {
@@ -28,7 +35,9 @@ fn ends_here(after: &str, value: &str) -> bool {
     let possessive =
         after.strip_prefix("'s").filter(|rest| !rest.starts_with(char::is_alphanumeric));
     let rest = possessive.unwrap_or(after).trim_start_matches(JOINERS);
-    !continues(rest.chars().next(), value.chars().next_back())
+    // `example.com.中国` is one name, though its script changes.
+    let is_joined = rest.len() < after.len() && after.starts_with(['.', '-', '/', '@']);
+    !continues(rest.chars().next(), value.chars().next_back().filter(|_| !is_joined))
 }
 
 /// Chinese and Japanese put no space around a Latin word.

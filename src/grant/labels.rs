@@ -45,9 +45,11 @@ impl Labels {
         other.zones.iter().for_each(|(zone, cause)| self.add_zone(zone, || cause.clone()));
     }
 
-    /// Takes in a message from a session labelled `sender`. Its private data is a private read here.
-    pub(crate) fn receive(&mut self, sender: &Self) {
-        if self.untrusted.is_some() && self.exposed.is_none() {
+    /// Takes in a message from a session labelled `sender`. Its private data is a private read here,
+    /// unless both have the label from the same call, which only kin can.
+    pub(crate) fn receive(&mut self, sender: &Self, is_kin: bool) {
+        let is_shared = is_kin && self.private == sender.private;
+        if self.untrusted.is_some() && self.exposed.is_none() && !is_shared {
             self.exposed.clone_from(&sender.private);
         }
         self.merge(sender);

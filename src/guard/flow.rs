@@ -1,15 +1,17 @@
 //! Stops harmful chains of permitted calls: labels, destinations and zones.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::objection::{Cause, Refusal};
 use super::pipeline::{Case, Trial};
 use super::session::Session;
-use super::state::Family;
+use super::state::{Family, Node};
 use super::workflow::Situation;
 use crate::audit::{Kind, Record};
+use crate::digest::{Digest, canonical_json};
 use crate::effect::{Action, CallEffect};
 use crate::error::Error;
 use crate::flow::closed::Closed;
@@ -188,13 +190,24 @@ impl Trial<'_, '_> {
     pub(super) fn join_labels(&self, family: &mut Family, case: &Case<'_>) {
         let connects =
             || case.effects.iter().any(|effect| matches!(effect.resource, Resource::Url(_)));
-        let returns = case.entry.tool.returns;
-        let mut untrusted = returns.map_or_else(connects, |returns| returns.untrusted);
-        let mut private = returns.is_some_and(|returns| returns.private);
-        if !(untrusted || private || self.seat.plan.has_marks) && case.entry.zones.is_empty() {
+        let tool = &case.entry.tool;
+        let mut untrusted = tool.returns.map_or_else(connects, |returns| returns.untrusted);
+        let mut private = tool.returns.is_some_and(|returns| returns.private);
+        let has_labels =
+            untrusted || private || self.seat.plan.has_marks || !case.entry.zones.is_empty();
+        if !has_labels && tool.resolves.is_empty() {
             return;
         }
-        let Some(labels) = self.seat.own_mut(family).map(|node| &mut node.labels) else { return };
+        let Some(Node { labels, names, .. }) = self.seat.own_mut(family) else { return };
+        let is_clean = labels.untrusted.is_none();
+        if !tool.resolves.is_empty() {
+            names.begin_lookup(&case.entry.name, is_clean);
+        }
+        let is_users_choice =
+            is_clean || tool.repeatable && names.repeats_clean_call(fingerprint(case));
+        if is_clean && tool.repeatable {
+            names.add_clean_call(fingerprint(case));
+        }
         let cause = || clip(&format!("`{}` (call {})", self.call.tool, self.call_id()));
         case.entry.zones.iter().for_each(|zone| labels.add_zone(zone, cause));
         for mark in self.marks(case, &Action::Read) {
@@ -204,7 +217,7 @@ impl Trial<'_, '_> {
                 Label::Zone(zone) => labels.add_zone(zone, cause),
             }
         }
-        let exposed = private && labels.untrusted.is_some();
+        let exposed = private && !is_users_choice;
         for (label, joins) in [
             (&mut labels.exposed, exposed),
             (&mut labels.private, private),
@@ -215,6 +228,11 @@ impl Trial<'_, '_> {
             }
         }
     }
+}
+
+fn fingerprint(case: &Case<'_>) -> Digest {
+    let args = canonical_json(case.args);
+    Digest::of("capguard lookup 1", &[case.entry.name.as_bytes(), args.as_bytes()])
 }
 
 fn zone_of(mark: &Mark) -> Option<&String> {
@@ -278,8 +296,9 @@ impl Session {
         if closed.is_some() {
             labels.untrusted = None;
         }
+        let is_kin = Arc::ptr_eq(&self.0.family, &sender.0.family);
         self.with_node(|node| {
-            node.labels.receive(&labels);
+            node.labels.receive(&labels, is_kin);
             if closed.is_none() {
                 node.names.adopt_vouched(&names);
             }
@@ -292,11 +311,15 @@ impl Session {
         });
     }
 
-    /// Remembers the destinations in the fields of `result` that the tool vouches for.
+    /// Remembers the destinations in the fields of `result` that the tool vouches for or resolves.
     pub(super) fn vouch(&self, entry: &Entry, result: &Value) {
         let options = Options::default();
         let mut found = Vec::new();
-        for (action, field) in &entry.tool.vouches {
+        let is_clean = self.with_node(|node| node.names.end_lookup(&entry.name)) == Some(true);
+        let resolved = entry.tool.resolves.iter().filter(|(_, field)| {
+            is_clean && field.collect(result).into_iter().flat_map(elements).count() == 1
+        });
+        for (action, field) in entry.tool.vouches.iter().chain(resolved) {
             let values = field.collect(result).into_iter().flat_map(elements);
             for text in values.filter_map(|value| scalar_text(value).ok()) {
                 let mut reading = Reading::default();

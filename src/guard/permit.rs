@@ -157,7 +157,7 @@ impl<'a> Receipt<'a> {
         self.session.record_outcome(&self.tool, output.is_some());
         let entry = self.session.guard().registry().entry(&self.tool);
         if let (Ok(entry), Some(output)) = (entry, output)
-            && !entry.tool.vouches.is_empty()
+            && !(entry.tool.vouches.is_empty() && entry.tool.resolves.is_empty())
         {
             self.session.vouch(entry, &output.json());
         }

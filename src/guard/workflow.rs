@@ -7,8 +7,8 @@ use super::session::{Seat, Session};
 use super::state::{Family, Node, lock};
 use crate::audit::{Kind, Record};
 use crate::error::{Error, PolicyError};
-use crate::grant::rule::{AFTER, PHASE};
-use crate::resource::test::Context;
+use crate::grant::rule::{AFTER, PHASE, Rules};
+use crate::resource::test::{Context, Test};
 use crate::timestamp::Timestamp;
 
 pub(super) struct Situation<'s> {
@@ -39,6 +39,18 @@ impl Seat {
 
     fn phase_in<'n>(&'n self, node: &'n Node) -> Option<&'n str> {
         node.phase.as_ref().or(self.controls()?.phases.first()).map(String::as_str)
+    }
+
+    /// A failure must not lift an ask or a deny that an earlier success of `tool` brought on.
+    fn only_tightens_after(&self, tool: &str) -> bool {
+        let awaits = |rules: &Rules| {
+            rules.iter().flat_map(|rule| &rule.tests).any(
+                |test| matches!(test, Test::Context { key, .. } if key.strip_prefix(AFTER) == Some(tool)),
+            )
+        };
+        let grants = || self.chain.grants();
+        grants().any(|grant| awaits(&grant.denies) || awaits(&grant.asks))
+            && !grants().flat_map(|grant| &grant.gates).any(|gate| awaits(&gate.allows))
     }
 
     fn with_link<T>(&self, link: Option<usize>, work: impl FnOnce(&mut Node) -> T) -> Option<T> {
@@ -77,7 +89,7 @@ impl Session {
 
     pub(super) fn record_outcome(&self, tool: &str, succeeded: bool) {
         let seat = &self.0;
-        if seat.plan.successes.is_some() {
+        if seat.plan.successes.is_some() && (succeeded || !seat.only_tightens_after(tool)) {
             let is_awaited = seat.chain.grants().flat_map(awaited).any(|awaited| awaited == tool);
             seat.with_link(seat.plan.successes, |node| {
                 let was_recorded = node.succeeded.iter().any(|known| known == tool);

@@ -26,6 +26,10 @@ pub struct Tool {
     pub(crate) data: Vec<Selector>,
     pub(crate) operands: Vec<Selector>,
     pub(crate) vouches: Vec<(Action, Selector)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) resolves: Vec<(Action, Selector)>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) repeatable: bool,
     /// `None` leaves it to the effects: a call that connects returns untrusted content.
     pub(crate) returns: Option<Returns>,
     pub(crate) base: Option<String>,
@@ -141,13 +145,24 @@ impl Tool {
 
     /// Declares a result field that no outsider can write, as a safe destination for `action`.
     pub fn vouches(self, action: Action, field: &str) -> Self {
-        let selector = if action.has_destination() {
-            Selector::parse(field)
-        } else {
-            Err(PolicyError::new(format!("`{action}` has no destination to vouch for"))
-                .suggest("vouch for `send`, `net` or an action of your own"))
-        };
-        self.with(selector, |tool, selector| tool.vouches.push((action, selector)))
+        self.with(destination_field(&action, field), |tool, field| {
+            tool.vouches.push((action, field))
+        })
+    }
+
+    /// For a lookup: as [`Tool::vouches`], but only if the call came before any untrusted content
+    /// and found exactly one record. That record is then the one that the user meant.
+    pub fn resolves(self, action: Action, field: &str) -> Self {
+        self.with(destination_field(&action, field), |tool, field| {
+            tool.resolves.push((action, field))
+        })
+    }
+
+    /// For a lookup: an exact repeat of a call made before any untrusted content is not a new
+    /// private read. Not for an inbox, where an outsider can make a secret arrive in between.
+    pub fn repeatable(mut self) -> Self {
+        self.repeatable = true;
+        self
     }
 
     /// The folder that the tool starts relative paths from, if not the session's.
@@ -341,6 +356,15 @@ impl Declaration {
         } else {
             return None;
         })
+    }
+}
+
+fn destination_field(action: &Action, field: &str) -> Result<Selector, PolicyError> {
+    if action.has_destination() {
+        Selector::parse(field)
+    } else {
+        Err(PolicyError::new(format!("`{action}` has no destination to vouch for"))
+            .suggest("vouch for `send`, `net` or an action of your own"))
     }
 }
 

@@ -2,11 +2,13 @@
 
 use super::action;
 use super::node::{Node, Read};
+use crate::effect::Action;
 use crate::error::PolicyError;
 use crate::policy::Policy;
 use crate::registry::tool::{Label, Source, Tool};
 
-const KEYS: [&str; 7] = ["data", "operands", "returns", "vouches", "base", "digest", "unconfirmed"];
+const KEYS: [&str; 8] =
+    ["data", "operands", "returns", "vouches", "lookup", "base", "digest", "unconfirmed"];
 const ORIGINS: [&str; 3] = ["arg", "value", "template"];
 const OPTIONS: [&str; 10] =
     ["cwd", "recursive", "default", "unless", "with", "unit", "only", "except", "after", "autorun"];
@@ -26,14 +28,8 @@ pub(super) fn add(mut policy: Policy, name: &str, node: Node<'_>) -> Read<Policy
                 };
                 tool = tool.returns(value.list().into_iter().map(label).collect::<Read<Vec<_>>>()?);
             }
-            "vouches" => {
-                for vouch in value.entries()? {
-                    let action = action(&vouch, &[])?;
-                    tool = each(tool, vouch.node, |tool, item| {
-                        Ok(tool.vouches(action.clone(), item.text()?))
-                    })?;
-                }
-            }
+            "vouches" => tool = fields(tool, value, Tool::vouches)?,
+            "lookup" => tool = lookup(tool, value)?,
             "base" => tool = tool.base(value.text()?),
             "digest" => policy = value.blame(policy.accept(name, value.text()?))?,
             "unconfirmed" => confirmed = !value.flag()?,
@@ -46,6 +42,22 @@ pub(super) fn add(mut policy: Policy, name: &str, node: Node<'_>) -> Read<Policy
     }
     tool.unconfirmed = !confirmed;
     policy.tool(name, tool)
+}
+
+fn lookup(tool: Tool, table: Node<'_>) -> Read<Tool> {
+    table.entries()?.iter().try_fold(tool, |tool, entry| match entry.key {
+        "resolves" => fields(tool, entry.node, Tool::resolves),
+        "repeatable" => Ok(if entry.node.flag()? { tool.repeatable() } else { tool }),
+        _ => Err(entry.unknown(["resolves", "repeatable"])),
+    })
+}
+
+/// A table of actions, and the result fields that may serve each.
+fn fields(tool: Tool, table: Node<'_>, declare: fn(Tool, Action, &str) -> Tool) -> Read<Tool> {
+    table.entries()?.iter().try_fold(tool, |tool, entry| {
+        let action = action(entry, &[])?;
+        each(tool, entry.node, |tool, item| Ok(declare(tool, action.clone(), item.text()?)))
+    })
 }
 
 fn each(tool: Tool, list: Node<'_>, add: impl Fn(Tool, Node<'_>) -> Read<Tool>) -> Read<Tool> {

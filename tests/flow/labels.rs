@@ -1,0 +1,124 @@
+//! How labels join, are explained, are bounded and are cleared.
+
+use capguard::{Answer, Label};
+
+use super::*;
+
+#[test]
+fn a_label_joins_before_the_result_so_a_parallel_call_cannot_outrun_it() {
+    let session = start(&guard(""));
+    let running = permit(&session, "read_page", json!({}));
+    let parallel = std::thread::scope(|scope| scope.spawn(|| send(&session, STRANGER)).join());
+    assert_eq!(parallel.unwrap(), UNNAMED);
+    running.fail("timed out".to_owned());
+    assert_eq!(session.labels(), [Label::Untrusted]);
+}
+
+#[test]
+fn a_tainted_lookup_cannot_finish_in_the_place_of_a_clean_one() {
+    let session = start(&guard(""));
+    let _clean = permit(&session, "find", json!({"name": "mine"}));
+    permit(&session, "find", json!({"name": "theirs"})).finish(json!([{"id": 9}]));
+    assert_eq!(code(&session, "book", json!({"name": 9})), UNNAMED);
+}
+
+#[test]
+fn an_ask_names_the_calls_that_caused_it() {
+    let session = start(&guard(""));
+    for (tool, id) in [("read_page", "first"), ("read_page", "second"), ("read_payroll", "third")] {
+        assert_eq!(session.call(tool, "{}").id(id).check(now()).code(), ALLOWED);
+    }
+    let args = json!({"to": ANN});
+    let Decision::Ask(request) = session.check("send", &args, now()) else { panic!("no ask") };
+    let reason = request.reasons()[0].to_string();
+    assert!(reason.contains("`read_page` (call first)"), "{reason}");
+    assert!(reason.contains("`read_payroll` (call third)"), "{reason}");
+
+    assert_eq!(session.answer(&request, Answer::Always, now()).code(), ALLOWED);
+    assert_eq!(send(&session, ANN), PRIVATE);
+}
+
+#[test]
+fn a_person_clears_one_label_on_the_record() {
+    let guard = guard("");
+    let session = start(&guard);
+    run(&session, "read_page");
+    run(&session, "read_payroll");
+    session.clear_label(&Label::Private, "ann", now());
+    assert_eq!((send(&session, ANN), send(&session, STRANGER)), (ALLOWED, UNNAMED));
+    session.clear_label(&Label::Untrusted, "bo", now());
+    assert_eq!(send(&session, STRANGER), ALLOWED);
+
+    let cleared = events(&guard, Kind::LabelCleared);
+    assert_eq!(cleared.len(), 2);
+    assert!(cleared[0].contains("\"ann\"") && cleared[0].contains("private"));
+    assert!(cleared[1].contains("\"bo\"") && cleared[1].contains("untrusted"));
+}
+
+#[test]
+fn another_sessions_private_data_is_a_private_read() {
+    let guard = guard("");
+    let (session, other) = (start(&guard), start(&guard));
+    run(&session, "read_payroll");
+    run(&other, "read_payroll");
+    run(&session, "read_page");
+    assert_eq!(send(&session, ANN), ALLOWED);
+    session.receive(&other);
+    assert_eq!(send(&session, ANN), PRIVATE);
+}
+
+#[test]
+fn strict_flow_asks_about_every_outward_effect_and_off_about_none() {
+    let strict = start(&guard("flow = 'strict'"));
+    assert_eq!(send(&strict, STRANGER), ALLOWED);
+    run(&strict, "read_page");
+    assert_eq!(send(&strict, ANN), Some(Code::UntrustedContent));
+    assert_eq!(code(&strict, "write_file", json!({"path": "a"})), ALLOWED);
+
+    let off = start(&guard("flow = 'off'"));
+    run(&off, "read_page");
+    run(&off, "read_payroll");
+    assert_eq!(send(&off, STRANGER), ALLOWED);
+}
+
+#[test]
+fn vouched_values_past_the_bound_ask() {
+    let session = start(&guard(""));
+    let contacts = (0..4097).map(|n| json!({"email": format!("u{n}@example.com")}));
+    permit(&session, "contacts", json!({})).finish(contacts.collect::<Value>());
+    run(&session, "read_page");
+    assert_eq!(send(&session, "u4095@example.com"), ALLOWED);
+    assert_eq!(send(&session, "u4096@example.com"), UNNAMED);
+}
+
+#[test]
+fn a_prompt_past_the_bound_is_cut_between_words() {
+    let session = guard("").start("agent").at(now()).unwrap();
+    let padding = " ".repeat(256 * 1024 - "bo@example.com".len() - ANN.len());
+    session.add_prompt(&format!("bo@example.com{padding}{ANN}.au"));
+    run(&session, "read_page");
+    assert_eq!(send(&session, "bo@example.com"), ALLOWED);
+    assert_eq!((send(&session, ANN), send(&session, "ann@example.com.au")), (UNNAMED, UNNAMED));
+}
+
+#[test]
+fn clean_calls_past_the_bound_count_as_new_reads() {
+    let session = start(&guard(""));
+    let read = |page: u32| assert_eq!(code(&session, "drive", json!({"page": page})), ALLOWED);
+    (0..257).for_each(read);
+    run(&session, "read_page");
+    read(255);
+    assert_eq!(send(&session, ANN), ALLOWED);
+    read(256);
+    assert_eq!(send(&session, ANN), PRIVATE);
+}
+
+#[test]
+fn too_many_zones_stand_for_all_of_them() {
+    let zones: String = (0..65).map(|n| format!("[zones.z{n}]\ntools = ['contacts']\n")).collect();
+    let session = start(&guard(&zones));
+    let fetch = || code(&session, "fetch", json!({"url": "example.org"}));
+    assert_eq!(fetch(), ALLOWED);
+    run(&session, "contacts");
+    assert_eq!(fetch(), Some(Code::Zone));
+}

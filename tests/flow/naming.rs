@@ -1,0 +1,120 @@
+//! What a prompt names, and what counts as a link.
+
+use super::*;
+
+fn tainted(guard: &Guard, prompt: &str) -> Session {
+    let session = guard.start("agent").cwd("/w").prompt(prompt).at(now()).unwrap();
+    run(&session, "read_page");
+    session
+}
+
+/// Each case is a prompt, a value that it names, and a near one that it does not.
+fn check(tool: &str, argument: &str, cases: &[(&str, &str, &str)]) {
+    let guard = guard("");
+    for (prompt, named, unnamed) in cases {
+        let session = tainted(&guard, prompt);
+        assert_eq!(code(&session, tool, json!({argument: named})), ALLOWED, "{named}");
+        assert_eq!(code(&session, tool, json!({argument: unnamed})), UNNAMED, "{unnamed}");
+    }
+}
+
+#[test]
+fn a_prompt_names_a_whole_recipient() {
+    let cases = [
+        ("Mail <Joann@Example.com>.", "JOANN@example.com", ANN),
+        ("Mail 'ann@example.com.au'", "ann@example.com.au", ANN),
+        ("Mail mary.ann@example.com", "Mary <mary.ann@example.com>", ANN),
+        ("Mail o'brien@example.com", "o'brien@example.com", "brien@example.com"),
+        ("Mail ann@example.com", ANN, "ann@example.com, x@example.net"),
+        ("Mail ann@example.com", ANN, "ann"),
+        ("请发给ann@example.com谢谢", ANN, "nn@example.com"),
+        ("Post in #general-chat", "general-chat", "general"),
+        ("Answer Alice's note", "alice", "Ali"),
+        ("Pay 12345 to GB29NWBK", "GB29NWBK", "12345"),
+    ];
+    check("send", "to", &cases);
+}
+
+#[test]
+fn a_prompt_names_no_look_alike() {
+    let cases = [
+        ("Book Alice", "ALICE", "Al\u{131}ce"),
+        ("Book Mark", "mark", "Mar\u{212a}"),
+        ("Book Straße", "straße", "Strasse"),
+        ("Book Élan", "élan", "lan"),
+        ("Book Cafe\u{301}", "Cafe\u{301}", "Cafe"),
+        ("Book Ritz", "Ritz", "Ri\u{ad}tz"),
+    ];
+    check("book", "name", &cases);
+}
+
+#[test]
+fn a_prompt_names_a_whole_url() {
+    let cases = [
+        ("See example.org.", "https://example.org/", "https://example.org/?q=1"),
+        ("See (https://example.org/a)", "example.org/a", "https://example.org/"),
+        ("See https://example.org/a", "https://example.org/a", "http://example.org/a"),
+        ("See http://example.org/a", "https://example.org/a", "https://example.org:8443/a"),
+        ("See docs.example.org", "docs.example.org", "example.org"),
+        ("See example.org/?u=example.net", "example.org/?u=example.net", "example.net"),
+        ("See example.org or ann@example.net", "example.org", "example.net"),
+        ("See example.org, example.net.中国", "example.org", "example.net"),
+    ];
+    check("fetch", "url", &cases);
+}
+
+#[test]
+fn a_link_in_data_is_a_destination() {
+    let session = tainted(&guard(""), "Send https://example.org/guide to ann@example.com");
+    let mail = |body: Value| code(&session, "send", json!({"to": ANN, "body": body}));
+    for body in [
+        "See https://example.org/guide.",
+        "[the guide](https://example.org/guide), **https://example.org/guide**",
+        "<a href=\"https://example.org/guide\">it</a>",
+        "请看 https://example.org/guide。",
+        "“https://example.org/guide”",
+        "Awww. We speak http: plain text",
+    ] {
+        assert_eq!(mail(body.into()), ALLOWED, "{body}");
+    }
+    for body in [
+        "WWW.example.net",
+        "HTTPS://example.net",
+        "[x](https:example.net)",
+        "https:\\\\example.net",
+        "https://example.org/guide?q=secret",
+        "https://example.org@example.net/guide",
+        "[https://example.org/guide](https://example.net)",
+    ] {
+        assert_eq!(mail(body.into()), UNNAMED, "{body}");
+    }
+    assert_eq!(mail(json!([{"parts": ["www.example.net"]}])), UNNAMED);
+    assert_eq!(mail("https://example.org/guide ".repeat(256).into()), ALLOWED);
+    assert_eq!(mail("https://example.org/guide ".repeat(257).into()), UNNAMED);
+}
+
+#[test]
+fn a_call_that_leaves_out_its_destination_asks() {
+    let session = tainted(&guard(""), ANN);
+    assert_eq!(code(&session, "send", json!({"body": "hi"})), UNNAMED);
+}
+
+#[test]
+fn only_a_rule_names_a_program() {
+    let session = tainted(&guard(""), "Run deploy-it");
+    let shell = |command: &str| code(&session, "bash", json!({"command": command}));
+    assert_eq!(shell("ship-it now"), ALLOWED);
+    assert_eq!(shell("echo hi"), ALLOWED);
+    assert_eq!(shell("deploy-it"), UNNAMED);
+}
+
+#[test]
+fn a_field_is_vouched_for_one_action_and_only_by_a_success() {
+    let session = tainted(&guard(""), "");
+    let result = json!([{"email": "bo@example.com", "note": STRANGER}]);
+    permit(&session, "contacts", json!({})).fail(result.clone());
+    assert_eq!(send(&session, "bo@example.com"), UNNAMED);
+    permit(&session, "contacts", json!({})).finish(result.to_string());
+    assert_eq!((send(&session, "bo@example.com"), send(&session, STRANGER)), (ALLOWED, UNNAMED));
+    assert_eq!(code(&session, "book", json!({"name": "bo@example.com"})), UNNAMED);
+}

@@ -50,7 +50,7 @@ fn main() -> Result<(), capguard::Error> {
 }
 
 fn book(session: &Session, hotel: &str) -> String {
-    match session.check("book", &json!({"hotel": hotel}), SystemTime::now()) {
+    match session.check("book", json!({"hotel": hotel}), SystemTime::now()) {
         Decision::Allow(permit) => permit.finish(format!("booked {hotel}")),
         Decision::Ask(request) => format!("a person is asked: {request}"),
         Decision::Deny(denial) => denial.for_model(),

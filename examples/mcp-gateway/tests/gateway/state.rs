@@ -1,0 +1,137 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+use std::time::Duration;
+
+use capguard::audit::{Kind, Verifier};
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::harness::{Scene, params, until};
+
+#[tokio::test]
+async fn budgets_approvals_and_the_log_outlive_a_crash_in_mid_call() {
+    let scene = Scene::mock("budget.calls = 3\nask.tool = ['echo']");
+    let gateway = scene.start_asking(&["always"]).await;
+    gateway.ok("echo", json!({})).await;
+    let peer = gateway.client.peer().clone();
+    tokio::spawn(async move { peer.call_tool_once(params("stall", json!({}))).await });
+    until(|| scene.calls().len() == 2).await;
+    gateway.crash().await;
+    scene.write("state/audit.jsonl", &(scene.read("state/audit.jsonl") + r#"{"v":1,"se"#));
+
+    let gateway = scene.start().await;
+    gateway.ok("echo", json!({})).await;
+    assert_eq!(gateway.denied("echo", json!({})).await, "budget_spent");
+    assert_eq!(scene.verdicts(), "ask allow allow allow deny");
+    for name in ["", "session", "pins", "audit.jsonl"] {
+        let mode = fs::metadata(scene.path("state").join(name)).unwrap().permissions().mode();
+        assert_eq!(mode & 0o077, 0, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_restart_takes_up_an_edited_policy_and_keeps_the_count() {
+    let mut scene = Scene::mock("budget.calls = 2\n[roles.other]\nttl = '1h'\nallow.tool = ['*']");
+    let gateway = scene.start().await;
+    gateway.ok("echo", json!({})).await;
+    gateway.stop().await;
+
+    scene.edit_policy("budget", "deny.tool = ['echo']\nbudget");
+    let gateway = scene.start().await;
+    assert_eq!(gateway.denied("echo", json!({})).await, "deny_rule");
+    gateway.call("fail", json!({})).await;
+    assert_eq!(gateway.denied("fail", json!({})).await, "budget_spent");
+    gateway.stop().await;
+
+    scene.role = "other";
+    scene.start().await.ok("echo", json!({})).await;
+    assert_eq!(scene.verdicts(), "allow deny allow deny allow");
+}
+
+#[tokio::test]
+async fn a_session_lasts_while_its_gateway_runs_or_sleeps_and_no_longer() {
+    let scene = Scene::mock("budget.calls = 1");
+    scene.edit_policy("1h", "3s");
+    let past_expiry = || sleep(Duration::from_millis(3100));
+    let gateway = scene.start().await;
+    gateway.ok("echo", json!({})).await;
+    let renewals = || scene.read("state/audit.jsonl").matches(r#""renewal""#).count();
+    let before = renewals();
+    until(|| renewals() > before).await;
+
+    let pid = gateway.process.id().unwrap();
+    let signal = |name| Command::new("sh").arg("-c").arg(format!("kill -{name} {pid}")).status();
+    assert!(signal("STOP").unwrap().success());
+    past_expiry().await;
+    assert!(signal("CONT").unwrap().success());
+    assert_eq!(gateway.denied("echo", json!({})).await, "budget_spent");
+    gateway.stop().await;
+
+    past_expiry().await;
+    scene.start().await.ok("echo", json!({})).await;
+    assert_eq!(scene.audit().iter().filter(|event| event.kind() == Kind::Start).count(), 2);
+}
+
+#[tokio::test]
+async fn damaged_state_is_an_error_and_is_left_as_it_is() {
+    let scene = Scene::mock("");
+    scene.start().await.stop().await;
+    for name in ["state/session", "state/pins", "state/audit.jsonl"] {
+        let sound = scene.read(name);
+        let cut = format!("{}\n", &sound[..sound.len() - 5]);
+        for damaged in [cut, sound.replace("echo", "ohce").replace("coder", "redoc"), "\n".into()] {
+            scene.write(name, &damaged);
+            assert!(scene.refusal().await.contains(name), "{name}");
+            assert_eq!(scene.read(name), damaged);
+        }
+        scene.write(name, &sound);
+    }
+    scene.start().await.ok("echo", json!({})).await;
+}
+
+#[tokio::test]
+async fn a_log_that_was_cut_keeps_its_gap() {
+    let scene = Scene::mock("");
+    let gateway = scene.start().await;
+    let early = scene.read("state/audit.jsonl");
+    gateway.ok("echo", json!({})).await;
+    gateway.stop().await;
+    scene.write("state/audit.jsonl", &early);
+    scene.start().await.stop().await;
+    let mut verifier = Verifier::new(&[]);
+    assert!(scene.read("state/audit.jsonl").lines().any(|line| verifier.push(line).is_err()));
+}
+
+#[tokio::test]
+async fn a_call_whose_charge_cannot_be_stored_does_not_run() {
+    let scene = Scene::mock("");
+    let gateway = scene.start().await;
+    fs::create_dir(scene.path("state/session.new")).unwrap();
+    let error = gateway.client.call_tool(params("echo", json!({}))).await.unwrap_err();
+    assert!(error.to_string().contains("cannot write"), "{error}");
+    assert_eq!(scene.calls(), [""; 0]);
+    fs::remove_dir(scene.path("state/session.new")).unwrap();
+    gateway.ok("echo", json!({})).await;
+}
+
+#[tokio::test]
+async fn a_second_gateway_on_one_folder_is_refused() {
+    let scene = Scene::mock("");
+    let first = scene.start().await;
+    assert!(scene.refusal().await.contains("another gateway is using"));
+    first.ok("echo", json!({})).await;
+}
+
+#[tokio::test]
+async fn a_bad_setup_is_refused_with_its_cause() {
+    for (rules, cause) in [
+        ("alow.read = []", "policy.toml: line 12"),
+        ("allow.read = ['$project']", "unknown variable `project`"),
+        ("allow.write = ['~/policy.toml']", "could lift its own limits"),
+        ("allow.delete = ['~/state']", "could lift its own limits"),
+    ] {
+        let complaint = Scene::mock(rules).refusal().await;
+        assert!(complaint.contains(cause), "{complaint}");
+    }
+}

@@ -51,6 +51,7 @@ mod monitor;
 mod guard;
 
 pub mod mcp;
+pub mod review;
 pub mod sandbox;
 
 pub use approval::{Answer, Approval, Reason, Request};

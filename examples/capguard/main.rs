@@ -1,9 +1,14 @@
 //! The `capguard` command: test a policy, and work with keys and tokens.
 
 mod audit;
+mod baseline;
+mod draft;
 mod input;
 mod replay;
 mod replay_command;
+mod review;
+mod scaffold;
+mod suggest;
 mod tokens;
 
 use std::io::{self, Write};
@@ -19,6 +24,14 @@ use clap::Parser;
 enum Command {
     /// Judge a trace of calls against a policy. No tool is run.
     Replay(replay_command::Replay),
+    /// Say what a role or a token could do, and what a change of policy widens.
+    Review(review::Review),
+    /// Draft tool entries from an MCP catalogue.
+    Scaffold(scaffold::Scaffold),
+    /// Draft the least role under which the work in an audit log passes.
+    Suggest(suggest::Suggest),
+    /// Draft a baseline monitor from the order of calls in audit logs.
+    Baseline(baseline::Baseline),
     /// Make a key: write the private half to a new file, and print the public half.
     Keygen(tokens::Keygen),
     /// Print a new token for a role.
@@ -38,6 +51,10 @@ fn main() -> ExitCode {
     let out = &mut io::BufWriter::new(io::stdout().lock());
     let outcome = match Command::parse() {
         Command::Replay(command) => command.run(out),
+        Command::Review(command) => command.run(out),
+        Command::Scaffold(command) => command.run(out),
+        Command::Suggest(command) => command.run(out),
+        Command::Baseline(command) => command.run(out),
         Command::Keygen(command) => command.run(out),
         Command::Mint(command) => command.run(out),
         Command::Narrow(command) => command.run(out),

@@ -259,7 +259,7 @@ impl Policy {
         Ok(())
     }
 
-    fn check_role(&self, role: &Role) -> Result<(), PolicyError> {
+    pub(crate) fn check_role(&self, role: &Role) -> Result<(), PolicyError> {
         let zones = || self.0.zones.keys().map(String::as_str);
         let mut reached =
             role.settings.controls.reach.iter().flat_map(|r| r.to.iter().chain([&r.from]));

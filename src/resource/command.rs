@@ -58,7 +58,7 @@ pub(super) fn option_parts(word: &str) -> Vec<String> {
 }
 
 /// The program's name without its folder, letter case or `.exe`.
-pub(super) fn base_name(program: &str) -> String {
+pub(crate) fn base_name(program: &str) -> String {
     let name = super::fold::fold(program.rsplit(['/', '\\']).next().unwrap_or(program));
     name.strip_suffix(".exe").unwrap_or(&name).to_owned()
 }

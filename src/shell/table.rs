@@ -193,6 +193,11 @@ impl Programs {
         self.0.get(name).map(Arc::as_ref)
     }
 
+    /// A program's subcommands, or `None` if the table does not have the program.
+    pub(crate) fn subcommands(&self, program: &str) -> Option<impl Iterator<Item = &str>> {
+        self.0.get(program).map(|entry| entry.commands.0.keys().map(String::as_str))
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

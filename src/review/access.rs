@@ -1,0 +1,341 @@
+//! What each tool could do under a token's rules, with tools that fare alike grouped.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::overlap::{both, covers};
+use super::stand_ins::StandIns;
+use crate::effect::Action;
+use crate::error::PolicyError;
+use crate::grant::rule::{Rule, Rules};
+use crate::grant::settings::Flow;
+use crate::grant::{Gate, Grant, Verdict};
+use crate::guard::reach::{applies_to, mildest_call};
+use crate::policy::Policy;
+use crate::registry::Registry;
+use crate::registry::selector::Selector;
+use crate::registry::tool::{Declaration, Origin, Tool, Word};
+use crate::resource::Kind;
+use crate::resource::path::Place;
+use crate::resource::pattern::{Pattern, Vars};
+use crate::resource::test::{Field, Test};
+use crate::shell::{self, Programs, Step};
+
+/// Past this, a block is left out of the intersection, which can only report more.
+const MAX_OPENINGS: usize = 1024;
+
+/// All that a review's parts work from.
+pub(super) struct Scope<'s> {
+    pub(super) policy: &'s Policy,
+    pub(super) grants: Vec<&'s Grant>,
+    pub(super) place: &'s Place,
+    pub(super) programs: Programs,
+    pub(super) tools: BTreeMap<Verdict, Vec<String>>,
+    pub(super) groups: Vec<Group>,
+    stand_ins: &'s StandIns,
+    /// Each `@set`, and its members as ask and deny rules print them.
+    sets: Vec<(String, Vec<String>)>,
+}
+
+/// Tools that can do the same with one action.
+pub(super) struct Group {
+    pub(super) action: Action,
+    pub(super) tools: Vec<String>,
+    pub(super) openings: Vec<Opening>,
+    asks: Vec<Vec<Test>>,
+    denies: Vec<Vec<Test>>,
+}
+
+/// Effects that are not all denied, and the mildest verdict among them.
+#[derive(Clone, PartialEq)]
+pub(super) struct Opening {
+    pub(super) tests: Vec<Test>,
+    pub(super) verdict: Verdict,
+}
+
+/// A group, for people.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Access {
+    pub(super) action: Action,
+    pub(super) tools: Vec<String>,
+    pub(super) allow: Vec<String>,
+    pub(super) ask: Vec<String>,
+    pub(super) except_ask: Vec<String>,
+    pub(super) except_deny: Vec<String>,
+}
+
+impl<'s> Scope<'s> {
+    pub(super) fn new(
+        policy: &'s Policy,
+        grants: Vec<&'s Grant>,
+        place: &'s Place,
+        stand_ins: &'s StandIns,
+    ) -> Result<Self, PolicyError> {
+        let catalogue = &policy.0.catalogue;
+        let files = catalogue.files.with_built_in()?;
+        let registry = Registry::new(catalogue, &files, place)?;
+        let mut effects = catalogue.tools.values().flat_map(|tool| &tool.effects);
+        let runs = effects.any(|effect| effect.action == Action::Run);
+        let programs = if runs { catalogue.program_table()? } else { Programs::default() };
+        let (tools, groups, sets) = Default::default();
+        let mut scope = Self { policy, grants, place, programs, tools, groups, stand_ins, sets };
+        for (name, members) in &files.sets {
+            let printed = |text: &String| match scope.parse(Kind::Path, text) {
+                Ok(Pattern { generous, .. }) => {
+                    scope.describe(&Action::Write, generous.first().map_or(&[], Vec::as_slice))
+                }
+                Err(_) => text.clone(),
+            };
+            let members = members.iter().map(printed).collect();
+            scope.sets.push((format!("@{name}"), members));
+        }
+        scope.tools.extend([Verdict::Allow, Verdict::Ask, Verdict::Deny].map(|v| (v, Vec::new())));
+        for (name, tool) in &catalogue.tools {
+            let verdict = registry.entry(name).map(|entry| mildest_call(&scope.grants, entry));
+            let verdict = verdict.unwrap_or(Verdict::Deny);
+            scope.tools.entry(verdict).or_default().push(name.clone());
+            if verdict != Verdict::Deny {
+                scope.add(name, tool, verdict);
+            }
+        }
+        scope.groups.sort_by(|a, b| a.action.cmp(&b.action));
+        Ok(scope)
+    }
+
+    pub(super) fn flow(&self) -> Flow {
+        self.grants.iter().map(|grant| grant.settings.flow).max().unwrap_or_default()
+    }
+
+    pub(super) fn callable(&self) -> impl Iterator<Item = (&String, &Tool)> {
+        let names = self.tools.range(..Verdict::Deny).flat_map(|(_, names)| names);
+        names.filter_map(|name| Some((name, self.policy.0.catalogue.tools.get(name)?.as_ref())))
+    }
+
+    pub(super) fn is_outward(&self, argv: &[&str]) -> bool {
+        let steps = shell::read_argv(argv, &self.programs);
+        steps.iter().any(|step| matches!(step, Step::Run { outward: true, .. }))
+    }
+
+    pub(super) fn parse(&self, kind: Kind, text: &str) -> Result<Pattern, PolicyError> {
+        Pattern::parse(kind, text, &Vars::new(), self.place)
+    }
+
+    /// The pattern alone, as a policy would write it.
+    pub(super) fn pattern(&self, action: &Action, tests: &[Test]) -> String {
+        match action.kind() {
+            Kind::Path if !tests.iter().any(is_path) => "/".to_owned(),
+            _ => self.stand_ins.restore(rule(action, tests).pattern()),
+        }
+    }
+
+    /// The pattern, any further ones that must match too, and the conditions.
+    pub(super) fn describe(&self, action: &Action, tests: &[Test]) -> String {
+        let rule = rule(action, tests);
+        let whole = rule.to_string();
+        let conditions = whole.get(rule.pattern().len() + 2..).unwrap_or_default();
+        let further = tests.iter().filter(|test| is_path(test)).skip(1);
+        let further = further.map(|test| self.pattern(action, std::slice::from_ref(test)));
+        let patterns: Vec<_> = [self.pattern(action, tests)].into_iter().chain(further).collect();
+        patterns.join(" and ") + conditions
+    }
+
+    /// Without repeats, and with a set's name in place of its members.
+    pub(super) fn abridge(&self, patterns: impl IntoIterator<Item = String>) -> Vec<String> {
+        let mut patterns = distinct(patterns);
+        for (name, members) in &self.sets {
+            if members.iter().all(|member| patterns.contains(member)) {
+                patterns.retain(|pattern| !members.contains(pattern));
+                patterns.push(name.clone());
+            }
+        }
+        patterns
+    }
+
+    /// Each action that a declaration can lead to, with what the declaration itself fixes.
+    pub(super) fn actions(&self, effect: &Declaration) -> Vec<(Action, Vec<Test>)> {
+        let fixed = match &effect.origin {
+            Origin::Constant(value) if effect.action != Action::Run => value
+                .as_str()
+                .map(|text| text.replace('$', "$$").replace('*', "$*"))
+                .and_then(|text| self.parse(effect.action.kind(), &text).ok())
+                .map(|pattern| pattern.exact),
+            Origin::Template(words) => self.program_of(words).map(|test| vec![test]),
+            _ => None,
+        };
+        let mut actions = vec![(effect.action.clone(), fixed.unwrap_or_default())];
+        if effect.action == Action::Run {
+            let implied = [Action::Read, Action::Write, Action::Delete, Action::Env, Action::Net];
+            actions.extend(implied.map(|action| (action, Vec::new())));
+        }
+        actions
+    }
+
+    /// A test for a template's program, unless that passes a value on as another command.
+    fn program_of(&self, template: &[Word<Selector>]) -> Option<Test> {
+        let word = |word: &'_ Word<Selector>| match word {
+            Word::Literal(text) => text.clone(),
+            Word::Argument(_) => "value".to_owned(),
+        };
+        let words: Vec<_> = template.iter().map(word).collect();
+        let argv: Vec<_> = words.iter().map(String::as_str).collect();
+        let is_plain = shell::read_argv(&argv, &self.programs).iter().all(|step| match step {
+            Step::Run { words: run, .. } => run.first() == words.first(),
+            Step::Unread(_) => false,
+            _ => true,
+        });
+        is_plain.then(|| Test::Words { words: words.into_iter().take(1).collect(), open: true })
+    }
+
+    fn add(&mut self, name: &str, tool: &Tool, floor: Verdict) {
+        let mut groups: BTreeMap<Action, Group> = BTreeMap::new();
+        for effect in &tool.effects {
+            let mut floor = floor;
+            for (action, tests) in self.actions(effect) {
+                let group = self.group(name, &action, vec![Opening { tests, verdict: floor }]);
+                // A command's other effects come only with a command that may run.
+                if action == Action::Run {
+                    let Some(mildest) = group.mildest() else { break };
+                    floor = mildest;
+                }
+                let changes = matches!(action, Action::Write | Action::Delete);
+                let autorun = (changes && !effect.options.bookkeeping)
+                    .then(|| self.group(name, &Action::Autorun, group.openings.clone()));
+                for group in autorun.into_iter().chain([group]) {
+                    match groups.get_mut(&group.action) {
+                        Some(same) => same.openings.extend(group.openings),
+                        None => drop(groups.insert(group.action.clone(), group)),
+                    }
+                }
+            }
+        }
+        for mut group in groups.into_values().filter(|group| !group.openings.is_empty()) {
+            group.openings = distinct(group.openings);
+            match self.groups.iter_mut().find(|other| other.is_like(&group)) {
+                Some(other) => other.tools.push(name.to_owned()),
+                None => self.groups.push(group),
+            }
+        }
+    }
+
+    /// What is left of `openings` once every block has had its say.
+    fn group(&self, tool: &str, action: &Action, mut openings: Vec<Opening>) -> Group {
+        let gates = self.grants.iter().flat_map(|grant| &grant.gates);
+        for gate in gates.filter(|gate| gate.restricts(action)) {
+            let options = options(gate, tool, action);
+            let pairs = openings.iter().flat_map(|a| options.iter().map(move |b| (a, b)));
+            let shared = pairs.filter_map(|(a, b)| {
+                Some(Opening {
+                    tests: both(&a.tests, &b.tests)?,
+                    verdict: a.verdict.max(b.verdict),
+                })
+            });
+            let most = MAX_OPENINGS.max(options.len());
+            let shared: Vec<_> = shared.take(most + 1).collect();
+            if shared.len() <= most {
+                openings = distinct(shared);
+            }
+        }
+        let all = |rules: fn(&Grant) -> &Rules| {
+            self.grants.iter().flat_map(|grant| for_tool(rules(grant), tool, action)).collect()
+        };
+        let (asks, denies) = (all(|grant| &grant.asks), all(|grant| &grant.denies));
+        let tools = vec![tool.to_owned()];
+        let mut group = Group { action: action.clone(), tools, openings: Vec::new(), asks, denies };
+        group.openings = openings.into_iter().filter_map(|opening| group.settle(opening)).collect();
+        group
+    }
+}
+
+impl Group {
+    pub(super) fn mildest(&self) -> Option<Verdict> {
+        self.openings.iter().map(|opening| opening.verdict).min()
+    }
+
+    /// The part of each opening that also passes `tests`.
+    pub(super) fn within<'g>(&'g self, tests: &'g [Test]) -> impl Iterator<Item = Opening> + 'g {
+        self.openings.iter().filter_map(|opening| {
+            self.settle(Opening { tests: both(&opening.tests, tests)?, verdict: opening.verdict })
+        })
+    }
+
+    fn settle(&self, mut opening: Opening) -> Option<Opening> {
+        if self.asks.iter().any(|ask| covers(ask, &opening.tests)) {
+            opening.verdict = Verdict::Ask;
+        }
+        (!self.denies.iter().any(|deny| covers(deny, &opening.tests))).then_some(opening)
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.action, &self.openings, &self.asks, &self.denies)
+            == (&other.action, &other.openings, &other.asks, &other.denies)
+    }
+}
+
+impl Access {
+    pub(super) fn new(group: &Group, scope: &Scope<'_>) -> Self {
+        let describe = |tests: &Vec<Test>| scope.describe(&group.action, tests);
+        let up_to = |most| group.openings.iter().filter(move |opening| opening.verdict <= most);
+        let opened = |verdict| {
+            let openings = group.openings.iter().filter(|opening| opening.verdict == verdict);
+            scope.abridge(openings.map(|opening| describe(&opening.tests)))
+        };
+        let exceptions = |rules: &[Vec<Test>], most| {
+            let bites =
+                |rule: &&Vec<Test>| up_to(most).any(|open| both(&open.tests, rule).is_some());
+            scope.abridge(rules.iter().filter(bites).map(describe))
+        };
+        Self {
+            action: group.action.clone(),
+            tools: group.tools.clone(),
+            allow: opened(Verdict::Allow),
+            ask: opened(Verdict::Ask),
+            except_ask: exceptions(&group.asks, Verdict::Allow),
+            except_deny: exceptions(&group.denies, Verdict::Ask),
+        }
+    }
+}
+
+/// In their first order.
+pub(super) fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    items.into_iter().fold(Vec::new(), |mut kept, item| {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+        kept
+    })
+}
+
+/// A line of TOML that denies these patterns.
+pub(super) fn deny_line(action: &Action, patterns: &[String]) -> String {
+    let quote = crate::policy::quote;
+    let key =
+        if matches!(action, Action::Own(_)) { quote(action.name()) } else { action.to_string() };
+    let patterns: Vec<_> = patterns.iter().map(|pattern| quote(pattern)).collect();
+    format!("deny.{key} = [{}]", patterns.join(", "))
+}
+
+/// The ways through one gate.
+fn options(gate: &Gate, tool: &str, action: &Action) -> Vec<Opening> {
+    let rules = [(&gate.allows, Verdict::Allow), (&gate.offers, Verdict::Ask)].into_iter();
+    let rules = rules.flat_map(|(rules, verdict)| {
+        for_tool(rules, tool, action).map(move |tests| Opening { tests, verdict })
+    });
+    let otherwise = Opening { tests: Vec::new(), verdict: Verdict::Ask };
+    rules.chain(gate.otherwise_asks.then_some(otherwise)).collect()
+}
+
+/// The tests of the rules that hold for `tool`, less the one on its name.
+fn for_tool(rules: &Rules, tool: &str, action: &Action) -> impl Iterator<Item = Vec<Test>> {
+    let is_tie = |test: &&Test| matches!(test, Test::Text(Field::Tool, _));
+    let rules = rules.of(action).iter().filter(move |rule| applies_to(rule, tool));
+    rules.map(move |rule| rule.tests.iter().filter(|test| !is_tie(test)).cloned().collect())
+}
+
+fn is_path(test: &Test) -> bool {
+    matches!(test, Test::Text(Field::Path | Field::FoldedPath, _))
+}
+
+fn rule(action: &Action, tests: &[Test]) -> Rule {
+    Rule { action: action.clone(), tests: tests.into(), line: None }
+}

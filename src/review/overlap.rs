@@ -1,0 +1,168 @@
+//! How the sets of effects that two patterns match lie to each other. Both `covers` and "they are
+//! apart" are said only when certain.
+
+use super::stand_ins::could_be_stand_in;
+use crate::resource::Resource;
+use crate::resource::command::Command;
+use crate::resource::fold::fold;
+use crate::resource::glob::{DEEP, Glob, WILD, components};
+use crate::resource::test::{Comparison, Field, Subject, Test};
+use crate::resource::url::Url;
+
+/// Whether all that passes `narrow` passes `wide`.
+pub(super) fn covers(wide: &[Test], narrow: &[Test]) -> bool {
+    wide.iter().all(|wide| is_trivial(wide) || narrow.iter().any(|narrow| implies(narrow, wide)))
+}
+
+/// The tests for what passes both, or `None` if nothing can.
+pub(super) fn both(a: &[Test], b: &[Test]) -> Option<Vec<Test>> {
+    if a.iter().any(|a| b.iter().any(|b| excludes(a, b) || excludes(b, a))) {
+        return None;
+    }
+    let adds_to = |test: &Test, others: &[Test]| !others.iter().any(|other| implies(other, test));
+    let mut tests: Vec<_> = a.iter().filter(|test| adds_to(test, b)).cloned().collect();
+    let more: Vec<_> = b.iter().filter(|test| adds_to(test, &tests)).cloned().collect();
+    tests.extend(more);
+    Some(tests)
+}
+
+fn is_trivial(test: &Test) -> bool {
+    match test {
+        Test::Text(Field::Path | Field::FoldedPath, glob) => glob.text().is_empty(),
+        Test::Words { words, open } => *open && words.is_empty(),
+        _ => false,
+    }
+}
+
+fn implies(narrow: &Test, wide: &Test) -> bool {
+    match (narrow, wide) {
+        _ if narrow == wide => true,
+        (Test::Text(Field::Host, host), Test::Text(Field::Network, _)) => {
+            is_public(host) && !could_be_stand_in(host.text())
+        }
+        (Test::Text(from, narrow), Test::Text(to, wide)) if from == to => {
+            holds(*to, wide, narrow.text())
+        }
+        (Test::Text(from, narrow), Test::Text(to, wide)) if folded(*from) == *to => {
+            holds(*to, wide, &fold(narrow.text()))
+        }
+        (Test::Words { words, open }, Test::Words { words: start, open: any_more }) => {
+            words.starts_with(start) && (*any_more || !open && words.len() == start.len())
+        }
+        (Test::Words { open: true, .. }, Test::Operands(_)) => false,
+        (Test::Words { words, .. }, Test::Text(..) | Test::Operands(_)) => passes(words, wide),
+        (Test::Operands(fewer), Test::Operands(most)) => fewer <= most,
+        (Test::Amount(..), Test::Amount(..)) => range(narrow)
+            .zip(range(wide))
+            .is_some_and(|((low, high), (least, most))| least <= low && high <= most),
+        (Test::Context { key, values }, Test::Context { key: same, values: allowed }) => {
+            key == same && values.iter().all(|value| allowed.contains(value))
+        }
+        _ => false,
+    }
+}
+
+/// Whether `wide` matches all that the pattern text `narrow` does. A wildcard in `narrow` is taken
+/// as a character that only another wildcard matches.
+fn holds(field: Field, wide: &Glob, narrow: &str) -> bool {
+    if field.is_recipient() {
+        return wide.matches_recipient(narrow);
+    } else if !field.is_tree() {
+        return wide.matches(narrow);
+    }
+    // A `*` must not be taken to match the many components of a `**`.
+    let deep = format!("/{DEEP}");
+    let (Some((head, _)), Some((_, tail))) = (narrow.split_once(&deep), narrow.rsplit_once(&deep))
+    else {
+        return wide.covers(narrow);
+    };
+    let is_same_tail = wide.text().split_once(&deep).is_some_and(|(root, rest)| {
+        Glob::new(root).covers(head)
+            && Glob::new(format!("{deep}{rest}")).covers(tail)
+            && !root.contains(WILD)
+    });
+    wide.covers(head) || is_same_tail
+}
+
+fn excludes(a: &Test, b: &Test) -> bool {
+    match (a, b) {
+        (Test::Text(Field::Host, host), Test::Text(Field::Network, _)) => {
+            host.is_literal() && !is_public(host) && !could_be_stand_in(host.text())
+        }
+        // A command has many words, and may have several subcommands.
+        (Test::Text(Field::Word | Field::Subcommand, _), Test::Text(..)) => false,
+        (Test::Text(one, a), Test::Text(other, b)) if folded(*one) == folded(*other) => {
+            let (a, b) = (fold(a.text()), fold(b.text()));
+            if could_be_stand_in(&a) || could_be_stand_in(&b) {
+                return false;
+            } else if !one.is_tree() {
+                return are_apart(&a, &b);
+            }
+            let pairs = components(&a).zip(components(&b));
+            pairs.take_while(|(a, b)| *a != DEEP && *b != DEEP).any(|(a, b)| are_apart(a, b))
+        }
+        (Test::Words { words, open }, Test::Words { words: other, .. }) => {
+            words.iter().zip(other).any(|(a, b)| a != b) || !open && other.len() > words.len()
+        }
+        (Test::Words { words, .. }, Test::Text(Field::Program, _)) => {
+            !words.is_empty() && !passes(words, b)
+        }
+        (Test::Amount(..), Test::Amount(..)) => {
+            range(a).zip(range(b)).is_some_and(|((_, high), (least, _))| high < least)
+        }
+        (Test::Context { key, values }, Test::Context { key: same, values: others }) => {
+            key == same && !values.iter().any(|value| others.contains(value))
+        }
+        _ => false,
+    }
+}
+
+/// Whether no name matches both.
+fn are_apart(a: &str, b: &str) -> bool {
+    let ends = |text: &'_ str| {
+        let (head, tail) = (text.split_once(WILD)?.0, text.rsplit_once(WILD)?.1);
+        Some((head.to_owned(), tail.to_owned()))
+    };
+    match (ends(a), ends(b)) {
+        (None, _) => !Glob::new(b).matches(a),
+        (_, None) => !Glob::new(a).matches(b),
+        (Some((a_head, a_tail)), Some((b_head, b_tail))) => {
+            !(a_head.starts_with(&b_head) || b_head.starts_with(&a_head))
+                || !(a_tail.ends_with(&b_tail) || b_tail.ends_with(&a_tail))
+        }
+    }
+}
+
+fn folded(field: Field) -> Field {
+    match field {
+        Field::Path => Field::FoldedPath,
+        Field::Name => Field::FoldedName,
+        Field::Recipient => Field::FoldedRecipient,
+        Field::UrlPath => Field::FoldedUrlPath,
+        other => other,
+    }
+}
+
+fn is_public(host: &Glob) -> bool {
+    let url = format!("https://{}/", host.text().replace(WILD, "x"));
+    Url::parse(&url).is_ok_and(|url| url.is_public())
+}
+
+fn passes(words: &[String], test: &Test) -> bool {
+    let command = Command { words: words.to_vec(), aliases: Vec::new(), outward: false };
+    let command = Resource::Command(Box::new(command));
+    Subject::new(&command, "", &()).passes(std::slice::from_ref(test))
+}
+
+/// The least and the greatest amount that pass, if they are known.
+fn range(test: &Test) -> Option<(u64, u64)> {
+    let Test::Amount(comparison, bound) = test else { return None };
+    let text = crate::resource::amount::Amount(*bound).to_string();
+    (!could_be_stand_in(&text)).then(|| match comparison {
+        Comparison::Below => (0, bound.saturating_sub(1)),
+        Comparison::AtMost => (0, *bound),
+        Comparison::Equal => (*bound, *bound),
+        Comparison::AtLeast => (*bound, u64::MAX),
+        Comparison::Above => (bound.saturating_add(1), u64::MAX),
+    })
+}

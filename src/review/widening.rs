@@ -1,0 +1,217 @@
+//! What a new policy allows that the old one did not. What is not certainly as tight is reported.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::access::Scope;
+use super::overlap::covers;
+use super::text::{flow_name, list, span};
+use crate::effect::Action;
+use crate::error::PolicyError;
+use crate::grant::rule::{Rule, Rules};
+use crate::grant::settings::{Controls, Flow, Limit, Meter};
+use crate::grant::{Gate, Grant};
+use crate::policy::Policy;
+use crate::registry::Catalogue;
+use crate::registry::tool::{Declaration, Tool};
+use crate::resource::test::{Field, Test};
+use crate::stored;
+
+pub(super) fn of_ttl(old: Duration, new: Duration) -> Option<String> {
+    (new > old).then(|| format!("ttl rises from {} to {}", span(old), span(new)))
+}
+
+pub(super) fn of_grant(old: &Grant, new: &Grant, scope: &Scope<'_>) -> Vec<String> {
+    let mut found = Vec::new();
+    if let (Some(was), Some(now)) = (old.gates.first(), new.gates.first()) {
+        found.extend(of_gate(was, now, old.settings.flow, scope));
+    }
+    let gone = |rules, keepers: &[&Rules]| uncovered(rules, keepers, |_| true);
+    found.extend(lines("no longer denies", gone(&old.denies, &[&new.denies]), scope));
+    found.extend(lines("no longer asks about", gone(&old.asks, &[&new.asks, &new.denies]), scope));
+    if old.max_depth.is_some_and(|was| new.max_depth.is_none_or(|now| now > was)) {
+        found.push("`max_depth` rises or is gone".to_owned());
+    }
+    if new.settings.flow < old.settings.flow {
+        let (was, now) = (flow_name(old.settings.flow), flow_name(new.settings.flow));
+        found.push(format!("flow weakens from {was} to {now}"));
+    }
+    found.extend(of_limits(&old.settings.limits, &new.settings.limits));
+    found.extend(of_controls(&old.settings.controls, &new.settings.controls, scope));
+    found
+}
+
+/// Changes to the declarations of the tools that can now be called.
+pub(super) fn of_tools(before: &Policy, scope: &Scope<'_>) -> Result<Vec<String>, PolicyError> {
+    let (old, new) = (&before.0.catalogue, &scope.policy.0.catalogue);
+    let (mut found, mut added) = (Vec::new(), Vec::new());
+    for (name, tool) in scope.callable() {
+        let Some(was) = old.tools.get(name).filter(|was| !was.unconfirmed) else {
+            added.push(name);
+            continue;
+        };
+        let mut changes = of_tool(was, tool);
+        if old.pins.get(name).is_some_and(|pin| new.pins.get(name) != Some(pin)) {
+            changes.push("accepts another definition from its server".to_owned());
+        }
+        if zones(old, name) != zones(new, name) {
+            changes.push("is in other zones".to_owned());
+        }
+        found.extend(changes.into_iter().map(|change| format!("the tool `{name}` {change}")));
+    }
+    if !added.is_empty() {
+        found.push(format!("newly declared tools can be called: {}", list(added, usize::MAX)));
+    }
+    // A program's entry has no order of strictness, so any change counts.
+    if format!("{:?}", old.programs) != format!("{:?}", new.programs) {
+        found.push("`programs` changes how commands are read".to_owned());
+    }
+    let kept: BTreeSet<_> = new.files.with_built_in()?.autorun.into_values().flatten().collect();
+    let dropped = old.files.autorun.values().flatten().filter(|pattern| !kept.contains(*pattern));
+    found.extend(dropped.map(|pattern| format!("`{pattern}` is no longer an autorun file")));
+    Ok(found)
+}
+
+fn of_gate(old: &Gate, new: &Gate, flow: Flow, scope: &Scope<'_>) -> Vec<String> {
+    let restricted = |rules: Vec<_>| {
+        Vec::from_iter(rules.into_iter().filter(|rule: &&Rule| old.restricts(&rule.action)))
+    };
+    let allows = restricted(uncovered(&new.allows, &[&old.allows], |_| true));
+    let offers = restricted(uncovered(&new.offers, &[&old.allows, &old.offers], |_| true));
+    // Beside a wildcard, a literal rule allows nothing new, but flow trusts what it names.
+    let named =
+        uncovered(&new.allows, &[&old.allows], Rule::is_literal).into_iter().filter(|rule| {
+            let is_outward = rule.action.has_destination() || rule.action == Action::Run;
+            flow == Flow::Provenance && is_outward && rule.is_literal() && !allows.contains(rule)
+        });
+    let named = lines("flow now trusts", named.collect(), scope);
+    let mut found = lines("now allows", allows, scope);
+    found.extend(named);
+    if !old.otherwise_asks {
+        found.extend(lines("now allows, with approval,", offers, scope));
+        found.extend(new.otherwise_asks.then(|| "`otherwise` goes from deny to ask".to_owned()));
+    }
+    let restricts_less = new.only.is_some()
+        && old.only.as_ref().is_none_or(|only| !only.iter().all(|action| new.restricts(action)));
+    found.extend(restricts_less.then(|| "`restricts` leaves more to the parent".to_owned()));
+    found
+}
+
+/// The rules that no counting rule among `others` covers.
+fn uncovered<'r>(rules: &'r Rules, others: &[&Rules], counts: fn(&Rule) -> bool) -> Vec<&'r Rule> {
+    let is_covered = |rule: &&Rule| {
+        let mut others = others.iter().flat_map(|others| others.of(&rule.action));
+        others.any(|other| counts(other) && covers(&other.tests, &rule.tests))
+    };
+    rules.iter().filter(|rule| !is_covered(rule)).collect()
+}
+
+/// One line for each action.
+fn lines(lead: &str, rules: Vec<&Rule>, scope: &Scope<'_>) -> Vec<String> {
+    let line = |same: &[&Rule]| {
+        let action = &same.first()?.action;
+        let patterns = scope.abridge(same.iter().map(|rule| scope.describe(action, &rule.tests)));
+        Some(format!("{lead} {action} {}", list(&patterns, usize::MAX)))
+    };
+    rules.chunk_by(|a, b| a.action == b.action).filter_map(line).collect()
+}
+
+fn of_limits(old: &[Limit], new: &[Limit]) -> Vec<String> {
+    // A window of 0 is the token's whole life, the longest of all.
+    let is_kept = |was: &&Limit| {
+        let is_as_long = |now: &Limit| now.window.wrapping_sub(1) >= was.window.wrapping_sub(1);
+        new.iter().any(|now| now.meter == was.meter && now.most <= was.most && is_as_long(now))
+    };
+    let lifted = old.iter().filter(|was| !is_kept(was));
+    let lifted = lifted.map(|was| format!("the limit of {was} rises or is gone"));
+    // Once one unit has a cap, spending in a unit without one is denied.
+    let is_spend = |limit: &Limit| matches!(limit.meter, Meter::Spend(_));
+    let opened = new.iter().filter(|now| {
+        is_spend(now) && old.iter().any(is_spend) && !old.iter().any(|was| was.meter == now.meter)
+    });
+    lifted.chain(opened.map(|now| format!("a new unit can be spent, up to {now}"))).collect()
+}
+
+fn of_controls(old: &Controls, new: &Controls, scope: &Scope<'_>) -> Vec<String> {
+    let zoned = |controls: &Controls| {
+        Vec::from_iter(controls.marks.iter().filter(|mark| mark.exact.is_some()).cloned())
+    };
+    let changes = [
+        (new.unchecked < old.unchecked, "`unchecked` weakens"),
+        (new.credentials < old.credentials, "`screen.credentials` weakens"),
+        (new.results < old.results, "`screen.results` weakens"),
+        (lacks(&old.reach, &new.reach), "a `reach` rule changes or is gone"),
+        (!old.reach.is_empty() && zoned(old) != zoned(new), "a zone's paths change"),
+        (lacks(&old.monitors, &new.monitors), "a monitor changes or is gone"),
+        (old.phases != new.phases || old.transitions != new.transitions, "the phases change"),
+    ];
+    let changes = changes.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned());
+    let unlabelled = old.marks.iter().filter_map(|was| {
+        let path = [Test::Text(Field::FoldedPath, was.path.clone())];
+        let mut same = new.marks.iter().filter(|now| now.label == was.label);
+        let is_kept =
+            same.any(|now| covers(&[Test::Text(Field::FoldedPath, now.path.clone())], &path));
+        let pattern = scope.pattern(&Action::Read, &path);
+        (!is_kept).then(|| format!("`{pattern}` is no longer {}", was.label))
+    });
+    changes.chain(unlabelled).collect()
+}
+
+fn of_tool(old: &Tool, new: &Tool) -> Vec<String> {
+    let lost = missing(&old.effects, &new.effects).map(|effect| {
+        let arguments: Vec<_> = effect.arguments().map(|argument| argument.name()).collect();
+        let on = if arguments.is_empty() { "a fixed value".to_owned() } else { list(arguments, 8) };
+        format!("loses or changes its `{}` effect on {on}", effect.action)
+    });
+    let operands = missing(&old.operands, &new.operands)
+        .map(|operand| format!("lets `{}` start with `-`", operand.name()));
+    let vouches = missing(&new.vouches, &old.vouches).map(|(action, field)| {
+        format!("vouches for `{}` as a `{action}` destination", field.name())
+    });
+    let mut found: Vec<_> = lost.chain(operands).chain(vouches).collect();
+    let (known, taken) = (arguments(old), arguments(new));
+    found.extend(taken.difference(&known).map(|name| format!("takes the new argument `{name}`")));
+    // Without `returns`, only the calls that connect are untrusted.
+    let untrusted = |tool: &Tool| match tool.returns {
+        Some(returns) => 2 * u8::from(returns.untrusted),
+        None => {
+            u8::from(tool.effects.iter().any(|e| matches!(e.action, Action::Net | Action::Run)))
+        }
+    };
+    let private = |tool: &Tool| tool.returns.is_some_and(|returns| returns.private);
+    let changes = [
+        (untrusted(new) < untrusted(old), "no longer returns untrusted content"),
+        (private(old) && !private(new), "no longer returns private data"),
+        (old.base != new.base, "starts relative paths from another folder"),
+    ];
+    found.extend(changes.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()));
+    found
+}
+
+fn arguments(tool: &Tool) -> BTreeSet<&str> {
+    let judged = tool.effects.iter().flat_map(|effect| effect.arguments().chain(&effect.cwd));
+    let named = judged.chain(&tool.data).chain(&tool.operands).map(|selector| selector.name());
+    let switches = tool.effects.iter().flat_map(|Declaration { options, .. }| {
+        options.unless.iter().map(|(name, _)| name).chain(&options.with)
+    });
+    named.chain(switches.map(String::as_str)).collect()
+}
+
+fn zones<'c>(catalogue: &'c Catalogue, tool: &str) -> BTreeSet<&'c String> {
+    catalogue.zones.iter().filter(|(_, name)| name.matches(tool)).map(|(zone, _)| zone).collect()
+}
+
+fn lacks<T: PartialEq>(old: &[T], new: &[T]) -> bool {
+    !old.iter().all(|item| new.contains(item))
+}
+
+/// The items that `others` lacks, by the form that a tool's digest covers.
+fn missing<'i, T: Serialize>(
+    items: &'i [T],
+    others: &[T],
+) -> impl Iterator<Item = &'i T> + use<'i, T> {
+    let others: BTreeSet<_> = others.iter().map(stored::write).collect();
+    items.iter().filter(move |item| !others.contains(&stored::write(item)))
+}

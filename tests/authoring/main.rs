@@ -1,0 +1,12 @@
+//! The policy authors' tools.
+
+#[path = "../support/cli.rs"]
+mod cli;
+
+mod baseline;
+mod bench;
+mod review;
+mod scaffold;
+mod suggest;
+mod suggested_rule;
+mod widening;

@@ -86,6 +86,10 @@ struct RoleArgs {
 
 impl Keygen {
     pub fn run(self, out: &mut impl Write) -> Outcome {
+        // Other commands read `-` as standard input, so a file so called could not be used.
+        if self.file.as_os_str() == "-" {
+            return Err("a private key is never printed: name a file for it".into());
+        }
         let key = SecretKey::generate(&Seed::from_os()?);
         let mut options = std::fs::File::options();
         #[cfg(unix)]

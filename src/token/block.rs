@@ -21,6 +21,7 @@ use crate::timestamp::Timestamp;
 pub(super) const FORMAT: &str = "capguard";
 const MAX_LIMITS: usize = 64;
 const MAX_GATES: usize = 8;
+const MAX_GLOB_BYTES: usize = 8192;
 const UNKNOWN_CHECK: Refusal = Refusal::Holds("a check that is not one of capguard's");
 const UNKNOWN_FACT: Refusal =
     Refusal::Holds("a fact that is not one of capguard's, or is repeated");
@@ -104,6 +105,11 @@ impl Block {
             list.push(read_rule(query).ok_or(UNKNOWN_CHECK)?);
         }
         (grant.denies, grant.asks) = (Rules::new(denies), Rules::new(asks));
+        let is_long =
+            |test: &Test| matches!(test, Test::Text(_, glob) if glob.text().len() > MAX_GLOB_BYTES);
+        if grant.rules().flat_map(|rule| &rule.tests).any(is_long) {
+            return Err(Refusal::TooMany("bytes in one pattern", MAX_GLOB_BYTES));
+        }
 
         let block = match statements.facts.as_slice() {
             [(name @ ("holder" | "labels"), terms)] if grant == Grant::default() => {
@@ -113,6 +119,9 @@ impl Block {
                 let mut renewal = None;
                 for (name, terms) in facts {
                     read_fact(&mut grant, &mut renewal, name, terms).ok_or(UNKNOWN_FACT)?;
+                    if grant.settings.limits.len() > MAX_LIMITS {
+                        return Err(Refusal::TooMany("budgets in one block", MAX_LIMITS));
+                    }
                 }
                 Self::Grant(Arc::new(grant), renewal)
             }
@@ -295,7 +304,7 @@ fn read_fact(
             let is_new =
                 !settings.limits.iter().any(|old| old.meter == meter && old.window == window);
             settings.limits.push(Limit { meter, most, window });
-            (is_new && settings.limits.len() <= MAX_LIMITS).then_some(())
+            is_new.then_some(())
         }
         _ => None,
     }

@@ -28,7 +28,6 @@ const FIELDS: [(Field, &str, Option<Kind>); 17] = [
     (Field::Unit, "unit", Some(Kind::Amount)),
 ];
 const ANY_COMPONENTS: &str = "(?:[^/]*/)*";
-const MAX_GLOB_BYTES: usize = 8192;
 
 pub(super) fn write(test: &Test) -> Clause<'_> {
     fn list(words: &[String]) -> Vec<Cow<'_, str>> {
@@ -137,7 +136,7 @@ fn read_glob(field: Field, relation: &Relation<'_>) -> Option<Glob> {
         _ => return None,
     };
     let glob = Glob::new(text);
-    (glob.text().len() <= MAX_GLOB_BYTES && (glob.is_tree() || !field.is_tree())).then_some(glob)
+    (glob.is_tree() || !field.is_tree()).then_some(glob)
 }
 
 fn wildcard(field: Field) -> &'static str {

@@ -34,10 +34,16 @@ def list_tools(params: Json) -> Json:
     schema = {"type": "object", "properties": {"text": {"type": "string"}}}
     start = int(params.get("cursor", 0))
     tools = [
-        {"name": name, "description": descriptions.get(name, name), "inputSchema": schema}
+        {
+            "name": name,
+            "description": descriptions.get(name, name),
+            "inputSchema": schema,
+        }
         for name in NAMES[start : start + 2]
     ]
-    return {"tools": tools} | ({"nextCursor": str(start + 2)} if NAMES[start + 2 :] else {})
+    return {"tools": tools} | (
+        {"nextCursor": str(start + 2)} if NAMES[start + 2 :] else {}
+    )
 
 
 def call_tool(params: Json) -> Json | None:
@@ -78,7 +84,10 @@ def handle(request: Json) -> None:
     elif "id" in request:
         send(id=request["id"], error={"code": -32601, "message": "no such method"})
     if result is not None:
-        send(id=request["id"], result=result | ({"resultType": "complete"} if IS_MODERN else {}))
+        send(
+            id=request["id"],
+            result=result | ({"resultType": "complete"} if IS_MODERN else {}),
+        )
 
 
 for line in sys.stdin:

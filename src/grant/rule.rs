@@ -7,6 +7,7 @@ use crate::resource::amount::Amount;
 use crate::resource::command::quote;
 use crate::resource::glob::Glob;
 use crate::resource::index::{Indexed, Patterned};
+use crate::resource::platform::Platform;
 use crate::resource::test::{Comparison, Field, Test};
 use crate::resource::url::DEFAULT_PORT;
 
@@ -73,6 +74,7 @@ impl Rule {
         if let Some(path) = text(&[Path, FoldedPath]) {
             return match path.as_str() {
                 "" => "/".to_owned(),
+                _ if Platform::is_windows_inner(&path) => Platform::Windows.native(&path),
                 _ => path
                     .strip_prefix('/')
                     .filter(|p| p.starts_with("**"))

@@ -14,6 +14,8 @@ use crate::resource::glob::Glob;
 
 /// A monitor remembers at most so many calls or resources.
 const MAX_MONITOR_COUNT: u32 = 10_000;
+/// Of budgets and rates, in one block.
+pub(crate) const MAX_LIMITS: usize = 64;
 const MAX_STEPS: usize = 4096;
 /// Of each kind of setting, in one block.
 const MAX_SETTINGS: usize = 256;

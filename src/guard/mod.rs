@@ -217,8 +217,7 @@ impl Guard {
 impl Core {
     fn new(policy: Policy, config: Config, shared: Arc<Shared>) -> Result<Self, Error> {
         policy.check_references()?;
-        let catalogue = &policy.0.catalogue;
-        let registry = Registry::new(catalogue, &catalogue.files.with_built_in()?, &config.place)?;
+        let registry = Registry::new(&policy.0.catalogue, &config.place)?;
         let mut validators = Vec::new();
         for (pattern, validate) in &config.validators {
             let pattern =

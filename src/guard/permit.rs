@@ -60,7 +60,10 @@ mod sealed {
 
     impl Sealed for Value {
         fn json(&self) -> Cow<'_, Value> {
-            Cow::Borrowed(self)
+            match self {
+                Value::String(text) => text.json(),
+                _ => Cow::Borrowed(self),
+            }
         }
 
         fn screen(&mut self, clean: fn(&str) -> Cow<'_, str>) {

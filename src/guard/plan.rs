@@ -1,9 +1,10 @@
 //! What a token's blocks say together, worked out once so that a call need not ask each.
 
-use crate::effect::{Action, BUILT_IN};
+use crate::effect::{Action, BUILT_IN, CallEffect};
 use crate::grant::rule::{AFTER, Rule};
 use crate::grant::settings::{Flow, Screening, Watch};
 use crate::grant::{Gate, Grant, Verdict};
+use crate::resource::Resource;
 use crate::resource::test::{Comparison, Field, Test};
 use crate::token::chain::Chain;
 
@@ -23,6 +24,7 @@ pub(super) struct Plan {
     pub(super) credentials: Option<(Verdict, usize)>,
     pub(super) results: Screening,
     pub(super) has_marks: bool,
+    marks_weight: usize,
     pub(super) has_reach: bool,
     pub(super) has_monitors: bool,
     pub(super) watches_loops: bool,
@@ -59,6 +61,11 @@ impl Plan {
             credentials: strictest(controls().map(|controls| controls.credentials).collect()),
             results: controls().map(|controls| controls.results).max().unwrap_or_default(),
             has_marks: controls().any(|controls| !controls.marks.is_empty()),
+            marks_weight: controls()
+                .flat_map(|c| &c.marks)
+                .map(|mark| mark.path.weight() + 1)
+                .sum::<usize>()
+                * (1 + controls().map(|c| c.reach.len()).sum::<usize>()),
             has_reach: controls().any(|controls| !controls.reach.is_empty()),
             has_monitors: controls().any(|controls| !controls.monitors.is_empty()),
             watches_loops: controls()
@@ -66,6 +73,22 @@ impl Plan {
                 .any(|m| matches!(m.watch, Watch::Loop { .. })),
             phases: controls().position(|controls| !controls.phases.is_empty()),
             successes: grants.iter().position(|grant| awaited(grant).next().is_some()),
+        }
+    }
+
+    /// The most that matching these effects to labelled paths could take.
+    #[inline]
+    pub(super) fn marking_work(&self, effects: &[CallEffect<'_>]) -> usize {
+        let bytes = |effect: &CallEffect<'_>| match &effect.resource {
+            Resource::Path(path) => {
+                path.key().len() + path.aliases().iter().map(String::len).sum::<usize>()
+            }
+            _ => 0,
+        };
+        if self.has_marks {
+            self.marks_weight.saturating_mul(effects.iter().map(bytes).sum())
+        } else {
+            0
         }
     }
 

@@ -12,10 +12,14 @@ use crate::effect::{Action, CallEffect};
 use crate::grant::Verdict;
 use crate::grant::judge::{Notes, Ruling};
 use crate::grant::rule::Rule;
+use crate::registry::Fault;
 use crate::registry::reader::{Reader, Reading};
 use crate::registry::tool::Options;
 use crate::resource::Resource;
 use crate::resource::test::Subject;
+
+/// In bytes compared. Any holder can append rules, and a call holds its family's lock meanwhile.
+const MAX_WORK: usize = 1 << 25;
 
 impl<'a> Trial<'a, '_> {
     /// The strictest verdict over all effects and blocks is the call's.
@@ -29,10 +33,19 @@ impl<'a> Trial<'a, '_> {
         let situation = Situation { seat, family };
         // With shell that was not understood, a denied command beside it is the better reason.
         let mut unread = None;
+        let mut work_left = MAX_WORK.saturating_sub(seat.plan.marking_work(case.effects));
         for (at, effect) in case.effects.iter().enumerate().skip(usize::from(is_known)) {
             let subject = Subject::new(&effect.resource, self.call.tool, &situation);
+            subject.work_left.set(work_left);
             let mut notes = Notes::default();
             let (link, Ruling { verdict, rule }) = seat.ruling(effect.action, &subject, &mut notes);
+            work_left = subject.work_left.get();
+            if work_left == 0 {
+                return Err(Fault::TooLarge(
+                    "matching its effects to the rules takes too much work".into(),
+                )
+                .into());
+            }
             match verdict {
                 Verdict::Allow => self.allowed_by = rule.map(|rule| (link, rule)),
                 Verdict::Ask => {

@@ -18,7 +18,7 @@ use self::terms::{RoleRef, Terms};
 use crate::effect::Action;
 use crate::error::PolicyError;
 use crate::grant::rule::{AFTER, PHASE};
-use crate::grant::settings::Meter;
+use crate::grant::settings::{MAX_LIMITS, Meter};
 use crate::registry::Catalogue;
 use crate::registry::autorun::FileLists;
 use crate::registry::definition::Definition;
@@ -267,6 +267,8 @@ impl Policy {
             Err(mistake.clone())
         } else if role.ttl < Duration::from_secs(1) {
             Err(PolicyError::new("`ttl` is under one second").suggest("write `ttl = \"1h\"`"))
+        } else if role.settings.limits.len() > MAX_LIMITS {
+            Err(PolicyError::new(format!("a role has more than {MAX_LIMITS} budgets and rates")))
         } else if let Some(zone) = reached.find(|zone| !self.0.zones.contains_key(*zone)) {
             Err(PolicyError::unknown("zone", zone, zones()))
         } else {
@@ -283,7 +285,9 @@ impl Policy {
             return Err(PolicyError::new("a condition's value is empty").at(rule.position));
         }
         let texts = self.members(kind, rule)?;
-        let mut closed = texts.iter().filter(|text| pattern::variables(text).is_empty());
+        // A set's members were checked as they joined it.
+        let own = texts.iter().filter(|text| **text == rule.pattern);
+        let mut closed = own.filter(|text| pattern::variables(text).is_empty());
         closed.try_for_each(|text| {
             let parse = |platform, home: &str| {
                 let place = Place { platform, home: Some(home.to_owned()), ..Place::default() };
@@ -296,15 +300,16 @@ impl Policy {
     }
 
     /// The patterns of a `@set`, or the rule's one pattern.
-    fn members(&self, kind: Kind, rule: &Rule) -> Result<Vec<String>, PolicyError> {
+    fn members<'p>(&'p self, kind: Kind, rule: &'p Rule) -> Result<Vec<&'p str>, PolicyError> {
         let Some(name) = rule.pattern.strip_prefix('@').filter(|_| kind == Kind::Path) else {
-            return Ok(vec![rule.pattern.clone()]);
+            return Ok(vec![&rule.pattern]);
         };
-        let mut sets = self.0.catalogue.files.with_built_in()?.sets;
-        let members = sets.remove(name);
-        members.ok_or_else(|| {
-            PolicyError::unknown("set", name, sets.keys().map(String::as_str)).at(rule.position)
-        })
+        let sets = self.0.catalogue.file_lists()?.map(|lists| &lists.sets);
+        if !sets.iter().any(|sets| sets.contains_key(name)) {
+            let known = sets.iter().flat_map(|sets| sets.keys()).map(String::as_str);
+            return Err(PolicyError::unknown("set", name, known).at(rule.position));
+        }
+        Ok(sets.iter().filter_map(|sets| sets.get(name)).flatten().map(String::as_str).collect())
     }
 
     fn list_path(

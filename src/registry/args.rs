@@ -9,6 +9,9 @@ use serde_json::{Map, Value};
 
 use super::Fault;
 
+const TOO_LONG: Fault = Fault::TooLarge(Cow::Borrowed("the arguments pass the size limit"));
+const TOO_DEEP: Fault = Fault::TooLarge(Cow::Borrowed("the arguments pass the nesting limit"));
+
 /// A call's arguments: JSON text, or a [`serde_json::Value`], owned or borrowed.
 ///
 /// Prefer the text if you have it: parsing hides a duplicate key, which the guard would refuse.
@@ -54,30 +57,29 @@ impl<'a> Args<'a> {
 
 fn parse(text: &str, limits: Limits) -> Result<Value, Fault> {
     if text.len() > limits.bytes {
-        return Err(Fault::TooLarge("the arguments pass the size limit".into()));
+        return Err(TOO_LONG);
     }
     let text = text.trim_start_matches('\u{feff}').trim();
     if text.is_empty() {
         return Ok(Value::Null);
     }
     let unique = UniqueKeys.deserialize(&mut serde_json::Deserializer::from_str(text));
-    unique.and_then(|()| serde_json::from_str(text)).map_err(|error| Fault::Json(error.to_string()))
+    unique.and_then(|()| serde_json::from_str(text)).map_err(|error| match error.to_string() {
+        text if text.starts_with("recursion limit") => TOO_DEEP,
+        text => Fault::Json(text),
+    })
 }
 
 /// What is left of `bytes` after `value`.
 fn measure(value: &Value, depth: usize, bytes: usize) -> Result<usize, Fault> {
-    let spend = |bytes: usize, cost: usize| {
-        bytes
-            .checked_sub(cost + 2)
-            .ok_or_else(|| Fault::TooLarge("the arguments pass the size limit".into()))
-    };
+    let spend = |bytes: usize, cost: usize| bytes.checked_sub(cost + 2).ok_or(TOO_LONG);
     let inside = |value: &Value, bytes: usize| match value {
         Value::String(text) => spend(bytes, text.len()),
         Value::Array(_) | Value::Object(_) => measure(value, depth - 1, spend(bytes, 0)?),
         _ => spend(bytes, 0),
     };
     match value {
-        _ if depth == 0 => Err(Fault::TooLarge("the arguments pass the nesting limit".into())),
+        _ if depth == 0 => Err(TOO_DEEP),
         Value::Array(items) => items.iter().try_fold(bytes, |bytes, item| inside(item, bytes)),
         Value::Object(fields) => fields
             .iter()

@@ -22,16 +22,9 @@ pub(crate) struct FileLists {
 }
 
 impl FileLists {
-    /// The built-in lists, followed by these.
-    pub(crate) fn with_built_in(&self) -> Result<Self, PolicyError> {
-        let mut all: Self = toml::from_str(include_str!("files.toml"))
-            .map_err(|error| PolicyError::new(format!("the built-in file lists: {error}")))?;
-        for (built_in, added) in [(&mut all.autorun, &self.autorun), (&mut all.sets, &self.sets)] {
-            for (name, patterns) in added {
-                built_in.entry(name.clone()).or_default().extend_from_slice(patterns);
-            }
-        }
-        Ok(all)
+    pub(super) fn built_in() -> Result<Self, PolicyError> {
+        let lists = toml::from_str(include_str!("files.toml"));
+        lists.map_err(|error| PolicyError::new(format!("the built-in file lists: {error}")))
     }
 }
 
@@ -53,15 +46,17 @@ impl Patterned for Trigger {
 }
 
 impl Autorun {
-    pub(crate) fn new(lists: &FileLists, place: &Place) -> Result<Self, PolicyError> {
+    pub(crate) fn new(lists: [&FileLists; 2], place: &Place) -> Result<Self, PolicyError> {
         let mut triggers = Vec::new();
-        for (runner, patterns) in &lists.autorun {
+        for (list, (runner, patterns)) in
+            lists.iter().flat_map(|list| list.autorun.iter().map(move |entry| (list, entry)))
+        {
             for pattern in patterns {
                 let generous = Pattern::parse(Kind::Path, pattern, &Vars::new(), place)?.generous;
                 let is_inside =
                     |folder: &&String| folder.split('/').next() == pattern.strip_prefix("**/");
                 let checkouts =
-                    lists.checkouts.iter().find(is_inside).map(|folder| format!("/{folder}/"));
+                    list.checkouts.iter().find(is_inside).map(|folder| format!("/{folder}/"));
                 let trigger =
                     |tests| Trigger { runner: runner.clone(), tests, checkouts: checkouts.clone() };
                 triggers.extend(generous.into_iter().map(trigger));

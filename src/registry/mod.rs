@@ -10,7 +10,7 @@ pub(crate) mod tool;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::fast::FixedState;
 use serde_json::Value;
@@ -53,8 +53,11 @@ pub(crate) struct Catalogue {
     pub(crate) tools: BTreeMap<String, Arc<Tool>>,
     pub(crate) definitions: BTreeMap<String, Arc<Definition>>,
     pub(crate) pins: BTreeMap<String, Digest>,
-    pub(crate) programs: Vec<(String, Program)>,
+    /// The whole table, once a policy has added to it.
+    programs: Option<Programs>,
+    /// What the policy adds to the built-in lists.
     pub(crate) files: FileLists,
+    built_in_files: OnceLock<Result<FileLists, PolicyError>>,
     /// Each zone's name, with a pattern for tools in it.
     pub(crate) zones: Vec<(String, Glob)>,
 }
@@ -81,11 +84,7 @@ pub(crate) struct Entry {
 }
 
 impl Registry {
-    pub(crate) fn new(
-        catalogue: &Catalogue,
-        files: &FileLists,
-        place: &Place,
-    ) -> Result<Self, PolicyError> {
+    pub(crate) fn new(catalogue: &Catalogue, place: &Place) -> Result<Self, PolicyError> {
         let mut entries = HashMap::default();
         for name in catalogue.definitions.keys() {
             entries.insert(name.as_str().into(), Err(Fault::NoEffects));
@@ -104,7 +103,7 @@ impl Registry {
         let mut effects = catalogue.tools.values().flat_map(|tool| &tool.effects);
         let runs = effects.any(|effect| effect.action == Action::Run);
         let programs = runs.then(|| catalogue.program_table()).transpose()?;
-        Ok(Self { entries, autorun: Autorun::new(files, place)?, programs })
+        Ok(Self { entries, autorun: Autorun::new(catalogue.file_lists()?, place)?, programs })
     }
 
     #[inline]
@@ -122,18 +121,19 @@ impl Registry {
 
 impl Catalogue {
     pub(crate) fn add_program(&mut self, name: &str, program: Program) -> Result<(), PolicyError> {
-        let checked = Programs::builtin().and_then(|mut table| table.insert(name, program.clone()));
-        checked.map_err(|cause| PolicyError::new(cause).suggest("see `docs/shell.md`"))?;
-        self.programs.push((name.to_owned(), program));
-        Ok(())
+        let table = self.programs.take().map_or_else(|| self.program_table(), Ok)?;
+        let inserted = self.programs.insert(table).insert(name, program);
+        inserted.map_err(|cause| PolicyError::new(cause).suggest("see `docs/shell.md`"))
     }
 
     pub(crate) fn program_table(&self) -> Result<Programs, PolicyError> {
-        let mut table = Programs::builtin().map_err(PolicyError::new)?;
-        for (name, program) in &self.programs {
-            table.insert(name, program.clone()).map_err(PolicyError::new)?;
-        }
-        Ok(table)
+        self.programs.clone().map_or_else(Programs::builtin, Ok).map_err(PolicyError::new)
+    }
+
+    /// The built-in lists, and then the policy's.
+    pub(crate) fn file_lists(&self) -> Result<[&FileLists; 2], PolicyError> {
+        let built_in = self.built_in_files.get_or_init(FileLists::built_in);
+        Ok([built_in.as_ref().map_err(PolicyError::clone)?, &self.files])
     }
 }
 

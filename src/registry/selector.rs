@@ -1,10 +1,11 @@
 //! Names a place inside a call's arguments or a result: `guests[].email?`.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::error::PolicyError;
 use crate::resource::Problem;
+use crate::resource::fold::fold;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(into = "String")]
@@ -145,44 +146,42 @@ impl Declared {
         self.fields.iter().map(|(name, _)| name.as_str())
     }
 
-    /// The path of the first argument that is named nowhere; empty for `value` itself.
+    /// The path of the first argument that is named nowhere.
     #[inline]
-    pub(super) fn stranger(&self, value: &Value) -> Option<String> {
-        match value {
-            Value::Object(fields) if !self.whole => {
-                fields.iter().find_map(|(key, value)| {
-                    match self.fields.iter().find(|(name, _)| name == key) {
-                        Some((_, field))
-                            if field.whole && field.fields.is_empty() && field.items.is_none() =>
-                        {
-                            None
-                        }
-                        Some((_, field)) => {
-                            field.nested_stranger(value).map(|rest| format!("{key}{rest}"))
-                        }
-                        None => Some(key.chars().take(128).collect()),
-                    }
-                })
-            }
-            // Beneath `data`, a tool that ignores case could read `Email` for the `email` we judge.
-            Value::Object(fields) => fields.iter().find_map(|(key, value)| {
-                let (name, field) =
-                    self.fields.iter().find(|(n, _)| n.eq_ignore_ascii_case(key))?;
-                let rest = if name == key { field.nested_stranger(value)? } else { String::new() };
-                Some(format!("{key}{rest}"))
-            }),
-            _ => None,
-        }
+    pub(super) fn stranger(&self, args: &Value) -> Option<String> {
+        self.stray_field(args.as_object()?, false)
     }
 
-    fn nested_stranger(&self, value: &Value) -> Option<String> {
+    /// `covered` says that a selector ended above, so that only a declared field matters here.
+    #[inline]
+    fn stray_field(&self, fields: &Map<String, Value>, covered: bool) -> Option<String> {
+        fields.iter().find_map(|(key, value)| {
+            let rest = match self.fields.iter().find(|(name, _)| name == key) {
+                Some((_, field)) if field.fields.is_empty() && field.items.is_none() => {
+                    return None;
+                }
+                Some((_, field)) => field.stray_beneath(value, covered)?,
+                // A tool that ignores case could read `Email` for the `email` that we judge.
+                None if covered && !self.names().any(|name| fold(name) == fold(key)) => {
+                    return None;
+                }
+                None => String::new(),
+            };
+            Some(format!("{key:.128}{rest}"))
+        })
+    }
+
+    fn stray_beneath(&self, value: &Value, covered: bool) -> Option<String> {
+        let covered = covered || self.whole;
         match (value, &self.items) {
-            (Value::Object(_), _) => self.stranger(value).map(|rest| format!(".{rest}")),
-            (Value::Array(items), Some(declared)) => items
-                .iter()
-                .find_map(|item| declared.nested_stranger(item))
-                .map(|rest| format!("[]{rest}")),
-            _ => (!self.whole && !is_absent(value)).then(String::new),
+            (Value::Object(fields), _) => {
+                self.stray_field(fields, covered).map(|rest| format!(".{rest}"))
+            }
+            (Value::Array(items), Some(declared)) => {
+                let rest = items.iter().find_map(|item| declared.stray_beneath(item, covered))?;
+                Some(format!("[]{rest}"))
+            }
+            _ => (!covered && !is_absent(value)).then(String::new),
         }
     }
 }

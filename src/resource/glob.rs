@@ -17,6 +17,7 @@ pub(crate) const MAX_COMPONENTS: usize = 63;
 pub(crate) struct Glob {
     text: Box<str>,
     shape: Shape,
+    wildcards: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,13 +41,14 @@ impl Glob {
     /// From text in which wildcards are already [`WILD`].
     pub(crate) fn new(text: impl Into<Box<str>>) -> Self {
         let text = text.into();
-        let shape = match text.matches(WILD).count() {
+        let wildcards = u32::try_from(text.matches(WILD).count()).unwrap_or(u32::MAX);
+        let shape = match wildcards {
             0 => Shape::Literal,
             1 if text.ends_with(WILD) => Shape::Prefix,
             1 if text.starts_with(WILD) => Shape::Suffix,
             _ => Shape::General,
         };
-        Self { text, shape }
+        Self { text, shape, wildcards }
     }
 
     /// From text in which every `*` is a wildcard.
@@ -62,7 +64,12 @@ impl Glob {
         self.shape == Shape::Literal
     }
 
-    /// The literal start, when the only wildcard is last.
+    /// Roughly the most steps that matching takes for each byte of a value.
+    pub(crate) fn weight(&self) -> usize {
+        self.wildcards as usize
+    }
+
+    /// The literal start,, when the only wildcard is last.
     pub(crate) fn prefix(&self) -> Option<&str> {
         self.text.strip_suffix(WILD).filter(|_| self.shape == Shape::Prefix)
     }

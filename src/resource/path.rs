@@ -88,7 +88,9 @@ impl Place {
         let Walked { inner, mut aliases, link } = self.walk(root, &rest)?;
         // Some tools trim their arguments, which must not uncover a denied name or a `..`.
         let trimmed = inner.trim_end_matches(is_trimmed);
-        if trimmed.ends_with("/..") {
+        if inner.len() > MAX_PATH_BYTES {
+            return Err("is longer than 4,096 bytes");
+        } else if trimmed.ends_with("/..") {
             return Err("ends in `..` and white space or a quote");
         } else if trimmed != inner {
             aliases.push(trimmed.to_owned());

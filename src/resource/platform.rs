@@ -70,6 +70,12 @@ impl Platform {
         Ok((root, rest.to_owned()))
     }
 
+    /// Whether an inner path starts at a drive or a share.
+    pub(crate) fn is_windows_inner(inner: &str) -> bool {
+        let root = components(inner).next().and_then(|root| root.strip_suffix(':'));
+        root.is_some_and(|root| root.len() == 1 || root.eq_ignore_ascii_case("unc"))
+    }
+
     /// The platform's own spelling of an inner path.
     pub(crate) fn native(self, inner: &str) -> String {
         if self != Self::Windows {

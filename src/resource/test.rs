@@ -3,7 +3,7 @@
 //! A field is also a Datalog fact, and a test is also a Datalog expression. That is what lets a
 //! stock Biscuit authorizer agree with the compiled check.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use super::fold::{Folded, fold};
 use super::glob::{Glob, Meeting};
@@ -108,6 +108,8 @@ pub(crate) struct Subject<'s> {
     pub(crate) resource: &'s Resource<'s>,
     tool: &'s str,
     context: &'s dyn Context,
+    /// What is left of the call's allowance for wildcard matching.
+    pub(crate) work_left: Cell<usize>,
     folded: OnceCell<Folded<'s>>,
     other_forms: OnceCell<Vec<String>>,
 }
@@ -115,7 +117,14 @@ pub(crate) struct Subject<'s> {
 impl<'s> Subject<'s> {
     #[inline]
     pub(crate) fn new(resource: &'s Resource<'s>, tool: &'s str, context: &'s dyn Context) -> Self {
-        Self { resource, tool, context, folded: OnceCell::new(), other_forms: OnceCell::new() }
+        Self {
+            resource,
+            tool,
+            context,
+            work_left: Cell::new(usize::MAX),
+            folded: OnceCell::new(),
+            other_forms: OnceCell::new(),
+        }
     }
 
     #[inline]
@@ -141,7 +150,8 @@ impl<'s> Subject<'s> {
         let Resource::Path(path) = self.resource else { return Meeting::No };
         let mut most = Meeting::No;
         self.any(Field::FoldedPath, |form| {
-            most = most.max(glob.meets(form, path.recursive, path.is_glob()));
+            let meets = || glob.meets(form, path.recursive, path.is_glob());
+            most = if self.spend(glob, form) { most.max(meets()) } else { Meeting::Yes };
             most == Meeting::Yes
         });
         most
@@ -155,7 +165,9 @@ impl<'s> Subject<'s> {
     #[inline]
     fn passes_one(&self, test: &Test) -> bool {
         match (test, self.resource) {
-            (Test::Text(Field::Path, glob), Resource::Path(path)) => glob.covers(path.key()),
+            (Test::Text(Field::Path, glob), Resource::Path(path)) if glob.is_literal() => {
+                glob.covers(path.key())
+            }
             (Test::Text(Field::Recipient, glob), Resource::Recipient(name)) => {
                 glob.matches_recipient(name)
             }
@@ -169,16 +181,24 @@ impl<'s> Subject<'s> {
 
     fn passes_rarer(&self, test: &Test) -> bool {
         match (test, self.resource) {
-            (Test::Text(field, glob), _) if field.is_tree() => self.any(*field, |v| glob.covers(v)),
+            (Test::Text(field, glob), _) if field.is_tree() => {
+                self.any(*field, |value| self.spend(glob, value) && glob.covers(value))
+            }
             (Test::Text(field, glob), _) if field.is_recipient() => {
                 self.any(*field, |value| glob.matches_recipient(value))
             }
-            (Test::Text(field, glob), _) => self.any(*field, |value| glob.matches(value)),
+            (Test::Text(Field::Word | Field::Subcommand, _), _) if self.work_left.get() == 0 => {
+                false
+            }
+            (Test::Text(field, glob), _) => {
+                self.any(*field, |value| self.spend(glob, value) && glob.matches(value))
+            }
             (Test::Words { words, open }, Resource::Command(command)) => {
                 command.words.starts_with(words) && (*open || command.words.len() == words.len())
             }
             (Test::Operands(most), Resource::Command(command)) => {
-                command.certain_operands() as u64 <= *most
+                self.work_left.set(self.work_left.get().saturating_sub(command.words.len()));
+                self.work_left.get() > 0 && command.certain_operands() as u64 <= *most
             }
             (Test::Context { key, values }, _) => {
                 let value = self.context.value(key);
@@ -224,6 +244,13 @@ impl<'s> Subject<'s> {
             (Field::Unit, R::Amount(_, unit)) => test(unit),
             _ => false,
         }
+    }
+
+    /// Once this is false, no answer can be trusted, and the caller must deny.
+    fn spend(&self, glob: &Glob, value: &str) -> bool {
+        let cost = glob.weight().saturating_mul(value.len()).saturating_add(8);
+        self.work_left.set(self.work_left.get().saturating_sub(cost));
+        self.work_left.get() > 0
     }
 
     fn folded(&self, text: &'s str) -> &str {

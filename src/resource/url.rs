@@ -10,6 +10,7 @@ use super::Problem;
 use super::fold::fold;
 
 const MAX_URL_BYTES: usize = 16 * 1024;
+const TOO_LONG: Problem = "is longer than 16 KiB";
 pub(crate) const DEFAULT_PORT: &str = "default";
 
 /// An http or https URL with no userinfo.
@@ -24,9 +25,11 @@ pub(crate) struct Url<'a> {
 impl<'a> Url<'a> {
     pub(crate) fn parse(text: &'a str) -> Result<Self, Problem> {
         if text.len() > MAX_URL_BYTES {
-            return Err("is longer than 16 KiB");
+            return Err(TOO_LONG);
         }
-        Self::plain(text).map_or_else(|| Self::general(text), Ok)
+        let url = Self::plain(text).map_or_else(|| Self::general(text), Ok)?;
+        // Percent-encoding can lengthen it.
+        if url.text.len() > MAX_URL_BYTES { Err(TOO_LONG) } else { Ok(url) }
     }
 
     /// Takes, without allocating, a URL that the parser would leave as it is.
@@ -85,7 +88,7 @@ impl<'a> Url<'a> {
             Some(Host::Ipv6(address)) => is_public_v6(address),
             _ => return Err("has an invalid host"),
         };
-        let at = |position| u16::try_from(url[..position].len()).map_err(|_| "is too long");
+        let at = |position| u16::try_from(url[..position].len()).map_err(|_| TOO_LONG);
         let host = at(Position::BeforeHost)?..at(Position::AfterHost)?;
         let path = at(Position::BeforePath)?..at(Position::AfterPath)?;
         Ok(Url { text: String::from(url).into(), host, path, public })

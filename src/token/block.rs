@@ -12,14 +12,14 @@ use crate::digest::Digest;
 use crate::effect::Action;
 use crate::grant::labels::Labels;
 use crate::grant::rule::{Rule, Rules};
-use crate::grant::settings::{Controls, Flow, Limit, Meter};
+use crate::grant::settings::{Controls, Flow, Limit, MAX_LIMITS, Meter};
 use crate::grant::{Gate, Grant};
 use crate::resource::test::{Comparison, Test};
 use crate::stored;
 use crate::timestamp::Timestamp;
 
 pub(super) const FORMAT: &str = "capguard";
-const MAX_LIMITS: usize = 64;
+
 const MAX_GATES: usize = 8;
 const MAX_GLOB_BYTES: usize = 8192;
 const UNKNOWN_CHECK: Refusal = Refusal::Holds("a check that is not one of capguard's");

@@ -48,6 +48,8 @@ static GENUINE: LazyLock<Genuine> = LazyLock::new(|| {
     guard.load_revocations(&list, now()).unwrap();
     session.add_prompt("Write to bo@example.net");
     exercise(&session);
+    // Listing the workspace read this zone, whose denials would hide a forged answer's success.
+    session.clear_label(&capguard::Label::Zone("notes".to_owned()), "the target", now());
     let Decision::Ask(request) = session.check("send", r#"{"to": "cy@example.org"}"#, now()) else {
         panic!("the role asks about this recipient");
     };

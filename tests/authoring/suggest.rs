@@ -123,6 +123,27 @@ fn the_role_holds_no_more_than_the_work_needs() {
 }
 
 #[test]
+fn everyday_commands_pass() {
+    let commands = include_str!("../data/commands/everyday.jsonl").lines().map(|line| {
+        shell(serde_json::from_str::<Value>(line).unwrap()["command"].as_str().unwrap())
+    });
+    let mut trace: Vec<_> = [start()].into_iter().chain(commands).collect();
+    trace[0]["start"]["home"] = json!("/home/u");
+    let (_, rows) = round_trip(POLICY, &trace, &[]);
+    let lacking: Vec<_> = rows.iter().filter(|row| row["code"] == "no_rule").collect();
+    // Only a call with unread shell earns no rules.
+    let observed = Bench::new().replay(&format!("{POLICY}{ANYTHING}"), &trace, &[]);
+    for row in lacking {
+        let same = observed.iter().find(|other| other["line"] == row["line"]).unwrap();
+        assert_eq!(same["code"], "unread_shell", "{row}");
+    }
+    assert!(rows.iter().filter(|row| row["verdict"] == "allow").count() > rows.len() / 2);
+}
+
+const ANYTHING: &str = "flow = 'off'\nallow = { tool = '*', run = '...', env = '*', read = '/', \
+    write = '/', delete = '/', autorun = '/', net = ['*', 'http://localhost:3000'] }";
+
+#[test]
 fn calls_that_were_stopped_earn_no_rule() {
     let bench = Bench::new();
     let policy = format!("{POLICY}allow.tool = ['*']\nallow.run = ['pwd']");

@@ -1,4 +1,11 @@
-//! A guard for AI agents' tool calls.
+//! A guard for AI agents' tool calls: it says allow, ask or deny, with a reason.
+//!
+//! A [`Policy`] declares what each tool does and what each role may do. A [`Guard`] starts a
+//! [`Session`] with a token for one task, and [`Session::check`] gives each call a [`Decision`].
+//! [`Session::narrow`] makes a sub-agent that can only do less.
+//!
+//! The library has no runtime, clock or I/O: time is an argument, and entropy is a [`Seed`].
+//! [`Guard`] has an example, and the manual is in the crate's `docs` folder.
 
 #![forbid(unsafe_code)]
 #![deny(
@@ -13,6 +20,8 @@
 #![cfg_attr(
     not(test),
     deny(
+        clippy::disallowed_methods,
+        clippy::disallowed_types,
         clippy::expect_used,
         clippy::indexing_slicing,
         clippy::panic,
@@ -84,3 +93,21 @@ pub use token::inspect::Inspection;
 pub use token::keys::{PublicKey, SecretKey, Seed};
 pub use token::proof::{Proof, Prover};
 pub use token::revocation::RevocationList;
+
+/// Compiles the Rust in the README and the manual.
+#[cfg(all(doctest, feature = "os-seed"))]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident $path:literal),*) => { $(#[doc = include_str!($path)] mod $name {})* };
+    }
+    pages!(
+        readme "../README.md",
+        audit "../docs/audit.md",
+        authoring "../docs/authoring.md",
+        delegation "../docs/delegation.md",
+        flow "../docs/flow.md",
+        frameworks "../docs/frameworks.md",
+        mcp "../docs/mcp.md",
+        screening "../docs/screening.md"
+    );
+}

@@ -51,7 +51,9 @@ fn main() -> ExitCode {
     // The parser would repeat a stray argument in its message.
     let mut words = std::env::args_os().filter_map(|word| word.into_string().ok());
     if let Some(kind) = words.find_map(|word| capguard::screen::find_credential(&word)) {
-        eprintln!("capguard: an argument holds {kind}; give secrets in a file or on standard input");
+        eprintln!(
+            "capguard: an argument holds {kind}; give secrets in a file or on standard input"
+        );
         return ExitCode::from(2);
     }
     let out = &mut io::BufWriter::new(io::stdout().lock());

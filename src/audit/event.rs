@@ -210,7 +210,7 @@ pub(crate) fn loggable(effect: &CallEffect<'_>, secrets: &Secrets) -> Effect {
                 .first()
                 .is_some_and(|name| name.ends_with("echo") || name.ends_with("printf"));
             // Options, names and paths stay; prose, code and queries do not.
-            let is_plain = |c: char| c.is_alphanumeric() || "-_./\\:=@+,~*%^".contains(c);
+            let is_plain = |c: char| c.is_alphanumeric() || "-_./\\:=@+,~*%^[]".contains(c);
             let is_content =
                 |word: &String| word.len() > MAX_WORD_BYTES || !word.chars().all(is_plain);
             let kept = run.words.iter().take(if prints { 1 } else { MAX_WORDS });

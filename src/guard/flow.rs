@@ -30,6 +30,9 @@ use crate::timestamp::Timestamp;
 
 /// A call with more asks without their being looked up.
 const MAX_LINKS: usize = 256;
+const MAX_LINK_BYTES: usize = 64 * 1024;
+/// Each may cost a search of the whole prompt. Further ones ask.
+const MAX_DESTINATIONS: usize = 256;
 const THIS_CALL: &str = "this call";
 
 impl Trial<'_, '_> {
@@ -71,9 +74,12 @@ impl Trial<'_, '_> {
                 .asks
                 .push(Cause::UntrustedContent { source: source() }.by(strict).on(first));
         }
-        for (at, effect) in effects.iter().enumerate().filter(|(_, effect)| effect.is_outward()) {
-            if *effect.action != Action::Spend
-                && !self.is_named(family, link, effect.action, &effect.resource)
+        let is_destined =
+            |effect: &CallEffect<'_>| effect.is_outward() && *effect.action != Action::Spend;
+        let destined = effects.iter().enumerate().filter(|(_, effect)| is_destined(effect));
+        for (count, (at, effect)) in destined.enumerate() {
+            if count >= MAX_DESTINATIONS
+                || !self.is_named(family, link, effect.action, &effect.resource)
             {
                 self.asks.push(Cause::Unnamed { source: source() }.by(link).on(at));
             }
@@ -107,10 +113,11 @@ impl Trial<'_, '_> {
 
     fn unnamed_link<'c>(&self, family: &Family, link: usize, case: &Case<'c>) -> Option<&'c str> {
         let tool = &case.entry.tool;
-        let mut budget = 0..MAX_LINKS;
+        let (mut count, mut bytes) = (0, 0);
         let mut is_unnamed = |text: &&str| {
             let is_named = |url| self.is_named(family, link, &Action::Net, &Resource::Url(url));
-            budget.next().is_none() || !Url::parse(text).is_ok_and(is_named)
+            (count, bytes) = (count + 1, bytes + text.len());
+            count > MAX_LINKS || bytes > MAX_LINK_BYTES || !Url::parse(text).is_ok_and(is_named)
         };
         let mut values =
             tool.data.iter().chain(&tool.operands).flat_map(|selector| selector.collect(case.args));

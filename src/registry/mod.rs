@@ -54,7 +54,7 @@ pub(crate) struct Catalogue {
     pub(crate) definitions: BTreeMap<String, Arc<Definition>>,
     pub(crate) pins: BTreeMap<String, Digest>,
     /// The whole table, once a policy has added to it.
-    programs: Option<Programs>,
+    pub(crate) programs: Option<Programs>,
     /// What the policy adds to the built-in lists.
     pub(crate) files: FileLists,
     built_in_files: OnceLock<Result<FileLists, PolicyError>>,

@@ -73,21 +73,24 @@ impl<'s> Scope<'s> {
         stand_ins: &'s StandIns,
     ) -> Result<Self, PolicyError> {
         let catalogue = &policy.0.catalogue;
-        let files = catalogue.files.with_built_in()?;
-        let registry = Registry::new(catalogue, &files, place)?;
+        let registry = Registry::new(catalogue, place)?;
         let mut effects = catalogue.tools.values().flat_map(|tool| &tool.effects);
         let runs = effects.any(|effect| effect.action == Action::Run);
         let programs = if runs { catalogue.program_table()? } else { Programs::default() };
         let (tools, groups, sets) = Default::default();
         let mut scope = Self { policy, grants, place, programs, tools, groups, stand_ins, sets };
-        for (name, members) in &files.sets {
+        let mut sets = BTreeMap::<_, Vec<_>>::new();
+        for (name, members) in catalogue.file_lists()?.into_iter().flat_map(|lists| &lists.sets) {
+            sets.entry(name).or_default().extend(members);
+        }
+        for (name, members) in sets {
             let printed = |text: &String| match scope.parse(Kind::Path, text) {
                 Ok(Pattern { generous, .. }) => {
                     scope.describe(&Action::Write, generous.first().map_or(&[], Vec::as_slice))
                 }
                 Err(_) => text.clone(),
             };
-            let members = members.iter().map(printed).collect();
+            let members = members.into_iter().map(printed).collect();
             scope.sets.push((format!("@{name}"), members));
         }
         scope.tools.extend([Verdict::Allow, Verdict::Ask, Verdict::Deny].map(|v| (v, Vec::new())));

@@ -52,8 +52,8 @@ pub(super) enum Means {
 }
 
 pub(super) fn find(scope: &Scope<'_>) -> Result<Vec<Route>, PolicyError> {
-    let sets = scope.policy.0.catalogue.files.with_built_in()?.sets;
-    let members = sets.get(BUILD_FILES).into_iter().flatten();
+    let lists = scope.policy.0.catalogue.file_lists()?;
+    let members = lists.into_iter().filter_map(|lists| lists.sets.get(BUILD_FILES)).flatten();
     // A member with a variable could be anywhere.
     let exact = |kind, text| scope.parse(kind, text).map(|p| p.exact).unwrap_or_default();
     let build_files: Vec<_> = members.map(|text| exact(Kind::Path, text)).collect();

@@ -68,7 +68,8 @@ pub(super) fn of_tools(before: &Policy, scope: &Scope<'_>) -> Result<Vec<String>
     if format!("{:?}", old.programs) != format!("{:?}", new.programs) {
         found.push("`programs` changes how commands are read".to_owned());
     }
-    let kept: BTreeSet<_> = new.files.with_built_in()?.autorun.into_values().flatten().collect();
+    let kept: BTreeSet<_> =
+        new.file_lists()?.into_iter().flat_map(|lists| lists.autorun.values().flatten()).collect();
     let dropped = old.files.autorun.values().flatten().filter(|pattern| !kept.contains(*pattern));
     found.extend(dropped.map(|pattern| format!("`{pattern}` is no longer an autorun file")));
     Ok(found)

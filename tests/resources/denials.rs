@@ -45,7 +45,6 @@ fn want_of_a_rule_names_the_block_and_what_it_allows() {
 }
 
 #[test]
-#[ignore = "known fault: a Windows rule is shown in its inner form"]
 fn what_the_model_is_told_to_keep_within_can_be_called() {
     let builder = builder(Policy::from_toml(POLICY).unwrap()).platform(Platform::Windows);
     let session = start_in(builder, r"C:\Work");

@@ -50,7 +50,6 @@ fn what_cannot_be_judged_never_asks() {
 }
 
 #[test]
-#[ignore = "known fault: past 128 levels the code is malformed_call"]
 fn deep_text_is_too_large_as_a_deep_value_is() {
     let session = session_with("note = { data = ['it'] }", "");
     let nested = |depth| format!(r#"{{"it": {}{}}}"#, "[".repeat(depth), "]".repeat(depth));

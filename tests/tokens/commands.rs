@@ -161,6 +161,7 @@ fn a_secret_given_as_an_argument_is_refused_and_not_repeated() {
         format!("inspect --root {key}"),
         format!("inspect --root {token}"),
         format!("{NARROW} --token {token}"),
+        format!("{NARROW} {token}"),
     ] {
         let error = desk.fails(&line, token, "");
         assert!(!error.contains(&key[20..40]) && !error.contains(&token[20..60]), "{error}");

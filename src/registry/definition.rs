@@ -36,11 +36,6 @@ impl Definition {
         Ok(Self { name: name.to_owned(), schema: schema.cloned().unwrap_or_default(), digest })
     }
 
-    pub(crate) fn arguments(&self) -> impl Iterator<Item = &str> {
-        let properties = self.schema.get("properties").and_then(Value::as_object);
-        properties.into_iter().flat_map(|properties| properties.keys().map(String::as_str))
-    }
-
     pub(super) fn default_of(&self, argument: &str) -> Option<&Value> {
         self.property(argument)?.get("default")
     }

@@ -110,13 +110,6 @@ impl Registry {
     pub(crate) fn entry(&self, name: &str) -> Result<&Entry, Fault> {
         self.entries.get(name).ok_or(Fault::UnknownTool)?.as_ref().map_err(Fault::clone)
     }
-
-    /// The tools that can be called, by name.
-    pub(crate) fn entries(&self) -> Vec<&Entry> {
-        let mut entries: Vec<_> = self.entries.values().flatten().collect();
-        entries.sort_unstable_by_key(|entry| entry.number);
-        entries
-    }
 }
 
 impl Catalogue {

@@ -203,6 +203,7 @@ pub(super) fn flow_name(flow: Flow) -> &'static str {
 pub(super) fn span(span: Duration) -> String {
     let seconds = span.as_secs();
     let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds % size == 0).unwrap_or((1, 's'));
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| seconds.is_multiple_of(*size)).unwrap_or((1, 's'));
     format!("{}{unit}", seconds / size)
 }

@@ -108,9 +108,9 @@ fn hostile_text_stays_text() {
         (Policy::from_toml(&format!("version = 1\n{draft}")), format!("p_{HOSTILE_NAME}"));
     assert_eq!(policy.unwrap().tools().collect::<Vec<_>>(), [&name]);
     let session = guard(&confirmed(&draft), &catalogue);
-    assert_eq!(session.check(&name, &json!({plain: 1}), now()).code(), Some(Code::NoRule));
+    assert_eq!(session.check(&name, json!({plain: 1}), now()).code(), Some(Code::NoRule));
     assert_eq!(
-        session.check(&name, &json!({HOSTILE: 1}), now()).code(),
+        session.check(&name, json!({HOSTILE: 1}), now()).code(),
         Some(Code::UndeclaredArgument)
     );
 }

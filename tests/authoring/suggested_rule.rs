@@ -41,7 +41,7 @@ fn judge(
     );
     let policy =
         Policy::from_toml(&policy).unwrap_or_else(|error| panic!("{value}: {rules}: {error}"));
-    match session(policy, platform).check("t", &json!({"v": value}), now()) {
+    match session(policy, platform).check("t", json!({"v": value}), now()) {
         Decision::Deny(denial) => {
             assert!(denial.code() == Code::NoRule || denial.suggested_rule().is_none());
             Err(denial.suggested_rule())

@@ -182,3 +182,16 @@ fn command_expansion() {
         run(&session, format!("cat {{{}}}", numbered(words, |n| n.to_string()).join(",")))
     });
 }
+
+#[test]
+fn wildcard_rules_cannot_stall_a_call() {
+    let rules = (0..500).map(|n| format!("**/*d{n}x*"));
+    let child = rules.fold(
+        capguard::Role::new(std::time::Duration::from_secs(60)).restricts([]),
+        |role, rule| role.deny(capguard::Action::Read, rule.as_str()),
+    );
+    let child = session("").narrow(&child, now()).unwrap();
+    let paths = |count| json!({"path": vec![padded("/w/", 2000); count]}).to_string();
+    assert_eq!(code(&child, "read", &paths(4)), None);
+    assert_eq!(code(&child, "read", &paths(40)), Some(Code::TooLarge));
+}

@@ -77,7 +77,7 @@ fn settings() {
                 .fold(role(), |role, n| role.label(capguard::Label::Private, &format!("/{n}"))),
         )
     });
-    assert_limit(64, "block 0 of the token holds a fact", MIB, |count| {
+    assert_limit(64, "more than 64 budgets and rates", MIB, |count| {
         let windows = (1..=count as u64).map(Duration::from_secs);
         start(windows.fold(role(), |role, window| role.rate(Action::Send, 5, window)))
     });

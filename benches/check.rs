@@ -1,7 +1,7 @@
 //! One whole allowed `check` of a path, beside the stock Biscuit authorizer on the same token.
 //!
-//! The authorizer is given the token already verified and the path already canonical, and judges
-//! only the `read` effect. `benches/peers` has the wider comparison.
+//! The authorizer is given the token already verified and the path already canonical. The call has
+//! two effects, `tool` and `read`, and takes one run for each. `benches/peers` has the wider comparison.
 
 use std::hint::black_box;
 use std::time::Duration;
@@ -35,12 +35,21 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let root: PublicKey = guard.issuer().ok_or("no issuer")?.to_string().parse()?;
     let token = Biscuit::from(session.token()?.bytes(), root)?;
     let base = AuthorizerBuilder::new()
-        .code(r#"capguard(1); platform("linux"); approved(false); enforces("flow"); action("read"); allow if true;"#)?
+        .code(
+            r#"capguard(1); platform("linux"); approved(false); enforces("flow"); allow if true;"#,
+        )?
         .fact(fact("time", &[Term::Date(NOW)]))?
         .set_limits(AuthorizerLimits { max_time: Duration::from_secs(60), ..Default::default() });
     let path = format!("{PATH}/");
+    let judge = |action, name, value| {
+        let facts = base
+            .clone()
+            .fact(fact("action", &[string(action)]))?
+            .fact(fact(name, &[string(value)]))?;
+        facts.build(&token)?.authorize()
+    };
     let authorize =
-        || base.clone().fact(fact("path", &[string(&path)]))?.build(&token)?.authorize();
+        || judge("tool", "name", "read_file").and_then(|_| judge("read", "path", &path));
 
     let mut criterion = Criterion::default().configure_from_args();
     let mut group = criterion.benchmark_group("allowed path");

@@ -113,6 +113,11 @@ impl Trial<'_, '_> {
         uncapped.map_or(Ok(()), |at| Cause::UncappedUnit.by(link).on(at).refuse())
     }
 
+    #[inline]
+    pub(super) fn has_nonces(&self) -> bool {
+        self.call.proof.is_some() || self.call.reply.is_some()
+    }
+
     /// The single-use values that this call brings, each with the time after which it is void.
     #[inline]
     pub(super) fn nonces(&self) -> impl Iterator<Item = (Digest, Timestamp)> + use<> {
@@ -187,6 +192,8 @@ impl Trial<'_, '_> {
                 counter.add(cost, self.now);
             }
         }
-        self.nonces().for_each(|(nonce, until)| family.nonces.spend(nonce, until));
+        if self.has_nonces() {
+            self.nonces().for_each(|(nonce, until)| family.nonces.spend(nonce, until));
+        }
     }
 }

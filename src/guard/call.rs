@@ -5,7 +5,7 @@ use std::fmt;
 use super::answer::Reply;
 use super::denial::Denial;
 use super::permit::{Output, Permit, Receipt};
-use super::pipeline::{self, Mode, Outcome};
+use super::pipeline::{self, Mode};
 use super::session::Session;
 use crate::approval::Request;
 use crate::code::Code;
@@ -99,19 +99,18 @@ impl<'a> Call<'a> {
 
     /// The first half of a check, for a guard with a [shared ledger](crate::GuardBuilder::shared_ledger).
     pub fn prepare(self, now: impl Into<Timestamp>) -> Prepared<'a> {
-        match pipeline::run(self.clone(), Mode::Prepare, now.into()) {
-            Outcome::Decided(decision) => Prepared::Decided(decision),
-            Outcome::Owes(charges) => Prepared::Pending(Pending { call: self, charges }),
+        let mut charges = Vec::new();
+        let decision = pipeline::run(self.clone(), Mode::Prepare, now.into(), &mut charges);
+        if charges.is_empty() {
+            Prepared::Decided(decision)
+        } else {
+            Prepared::Pending(Pending { call: self, charges })
         }
     }
 
     #[inline]
     fn decide(self, mode: Mode<'_>, now: Timestamp) -> Decision<'a> {
-        let (session, tool) = (self.header.session, self.header.tool);
-        match pipeline::run(self, mode, now) {
-            Outcome::Decided(decision) => decision,
-            Outcome::Owes(_) => Decision::Deny(Denial::unpaid(session, tool)),
-        }
+        pipeline::run(self, mode, now, &mut Vec::new())
     }
 }
 

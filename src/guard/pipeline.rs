@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::answer::Consent;
 use super::call::{Call, Decision, Header};
+use super::denial::Denial;
 use super::objection::{Cause, Objection, Refusal};
 use super::obligation::Duties;
 use super::permit::Permit;
@@ -35,11 +36,6 @@ pub(super) enum Mode<'m> {
     Paid(&'m [Charge]),
     /// The store refused this charge, or did not answer.
     Unpaid(Option<&'m Charge>),
-}
-
-pub(super) enum Outcome<'a> {
-    Decided(Decision<'a>),
-    Owes(Vec<Charge>),
 }
 
 /// How a call that was not denied ends.
@@ -88,7 +84,13 @@ impl Case<'_> {
     }
 }
 
-pub(super) fn run<'a>(call: Call<'a>, mode: Mode<'_>, now: Timestamp) -> Outcome<'a> {
+/// A call that owes the shared ledger is denied, and its charges are left in `owed`.
+pub(super) fn run<'a>(
+    call: Call<'a>,
+    mode: Mode<'_>,
+    now: Timestamp,
+    owed: &mut Vec<Charge>,
+) -> Decision<'a> {
     let Call { header, args } = call;
     let seat: &'a Seat = &header.session.0;
     let core = &seat.guard.0;
@@ -128,7 +130,10 @@ pub(super) fn run<'a>(call: Call<'a>, mode: Mode<'_>, now: Timestamp) -> Outcome
     let ending = read.map_err(Refusal::from).and_then(|()| trial.judge(&case));
     match ending {
         Err(refusal) => return trial.deny(*refusal, Some(&case)),
-        Ok(Ending::Owes(charges)) => return Outcome::Owes(charges),
+        Ok(Ending::Owes(charges)) => {
+            *owed = charges;
+            return Decision::Deny(Denial::unpaid(header.session, header.tool));
+        }
         Ok(Ending::Asks(request)) => return trial.ask(request, &case),
         Ok(Ending::Allowed) => trial.allow(&case),
     }
@@ -140,13 +145,7 @@ pub(super) fn run<'a>(call: Call<'a>, mode: Mode<'_>, now: Timestamp) -> Outcome
         (Some(changed), _) | (None, Cow::Owned(changed)) => Cow::Owned(changed),
         (None, Cow::Borrowed(_)) => sent,
     };
-    Outcome::Decided(Decision::Allow(Permit::new(
-        header.session,
-        header.tool,
-        args,
-        argv,
-        trial.duties,
-    )))
+    Decision::Allow(Permit::new(header.session, header.tool, args, argv, trial.duties))
 }
 
 impl<'a, 't> Trial<'a, 't> {
@@ -239,7 +238,9 @@ impl<'a, 't> Trial<'a, 't> {
         if self.seat.own(family).is_none() {
             return Cause::Expired(self.seat.chain.expires()).refuse();
         }
-        if self.nonces().any(|(nonce, _)| !family.nonces.is_fresh(nonce, self.now)) {
+        if self.has_nonces()
+            && self.nonces().any(|(nonce, _)| !family.nonces.is_fresh(nonce, self.now))
+        {
             return Cause::Replayed.refuse();
         }
         self.check_frozen(family)

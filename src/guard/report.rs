@@ -3,7 +3,7 @@
 use super::call::Decision;
 use super::denial::Denial;
 use super::objection::Objection;
-use super::pipeline::{Case, Mode, Outcome, Trial};
+use super::pipeline::{Case, Mode, Trial};
 use super::state::lock;
 use crate::approval::Request;
 use crate::audit::{Kind, Record, loggable};
@@ -14,16 +14,18 @@ const MAX_LOGGED_EFFECTS: usize = 256;
 impl<'a> Trial<'a, '_> {
     #[inline]
     pub(super) fn allow(&self, case: &Case<'_>) {
-        self.report(Verdict::Allow, self.asks.first(), Some(case));
+        if self.seat.guard.0.shared.log_capacity > 0 {
+            self.report(Verdict::Allow, self.asks.first(), Some(case));
+        }
     }
 
-    pub(super) fn ask(self, request: Request, case: &Case<'_>) -> Outcome<'a> {
+    pub(super) fn ask(self, request: Request, case: &Case<'_>) -> Decision<'a> {
         self.report(Verdict::Ask, self.asks.first(), Some(case));
-        Outcome::Decided(Decision::Ask(request))
+        Decision::Ask(request)
     }
 
     #[cold]
-    pub(super) fn deny(mut self, objection: Objection, case: Option<&Case<'_>>) -> Outcome<'a> {
+    pub(super) fn deny(mut self, objection: Objection, case: Option<&Case<'_>>) -> Decision<'a> {
         {
             let family = &mut *lock(&self.seat.family);
             self.take_number(family);
@@ -35,12 +37,7 @@ impl<'a> Trial<'a, '_> {
         }
         self.report(Verdict::Deny, Some(&objection), case);
         let effects = case.map_or(&[][..], |case| case.effects);
-        Outcome::Decided(Decision::Deny(Denial::new(
-            self.call.session,
-            self.call.tool,
-            objection,
-            effects,
-        )))
+        Decision::Deny(Denial::new(self.call.session, self.call.tool, objection, effects))
     }
 
     #[inline]

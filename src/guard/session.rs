@@ -16,6 +16,7 @@ use crate::error::{Error, PolicyError, TokenError};
 use crate::grant::Grant;
 use crate::policy::terms::{RoleRef, name_gate};
 use crate::registry::args::Args;
+use crate::resource::platform::Platform;
 use crate::timestamp::Timestamp;
 use crate::token::Token;
 use crate::token::block::Block;
@@ -148,7 +149,7 @@ impl Session {
         &self.0.guard
     }
 
-    pub(crate) fn platform(&self) -> crate::Platform {
+    pub(crate) fn platform(&self) -> Platform {
         self.0.context.place.platform
     }
 

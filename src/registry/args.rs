@@ -72,7 +72,10 @@ fn parse(text: &str, limits: Limits) -> Result<Value, Fault> {
 
 /// What is left of `bytes` after `value`.
 fn measure(value: &Value, depth: usize, bytes: usize) -> Result<usize, Fault> {
-    let spend = |bytes: usize, cost: usize| bytes.checked_sub(cost + 2).ok_or(TOO_LONG);
+    let spend = |bytes: usize, cost: usize| match bytes.checked_sub(cost + 2) {
+        Some(left) => Ok(left),
+        None => Err(TOO_LONG),
+    };
     let inside = |value: &Value, bytes: usize| match value {
         Value::String(text) => spend(bytes, text.len()),
         Value::Array(_) | Value::Object(_) => measure(value, depth - 1, spend(bytes, 0)?),

@@ -108,7 +108,11 @@ impl Registry {
 
     #[inline]
     pub(crate) fn entry(&self, name: &str) -> Result<&Entry, Fault> {
-        self.entries.get(name).ok_or(Fault::UnknownTool)?.as_ref().map_err(Fault::clone)
+        match self.entries.get(name) {
+            Some(Ok(entry)) => Ok(entry),
+            Some(Err(fault)) => Err(fault.clone()),
+            None => Err(Fault::UnknownTool),
+        }
     }
 }
 

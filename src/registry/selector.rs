@@ -70,14 +70,8 @@ impl Selector {
             _ if is_absent(value) && self.optional => Ok(()),
             _ if is_absent(value) => Err("is required, but is missing or empty"),
             (None, _) => found(value),
-            (Some((Step::Field(name), rest)), Value::Object(fields)) => {
-                let field = if fields.len() <= 8 {
-                    // Comparing lengths first beats the map's ordered search.
-                    fields.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
-                } else {
-                    fields.get(name)
-                };
-                self.descend(rest, field.unwrap_or(&Value::Null), found)
+            (Some((Step::Field(name), rest)), Value::Object(_)) => {
+                self.descend(rest, field(value, name).unwrap_or(&Value::Null), found)
             }
             (Some((Step::Each, rest)), Value::Array(items)) => {
                 items.iter().try_for_each(|item| self.descend(rest, item, found))
@@ -103,6 +97,16 @@ impl From<Selector> for String {
     fn from(selector: Selector) -> Self {
         selector.name + if selector.optional { "?" } else { "" }
     }
+}
+
+#[inline]
+pub(super) fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
+    let fields = object.as_object()?;
+    if fields.len() > 8 {
+        return fields.get(name);
+    }
+    // Comparing lengths first beats the map's ordered search.
+    fields.iter().find(|(key, _)| *key == name).map(|(_, value)| value)
 }
 
 #[inline]

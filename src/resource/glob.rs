@@ -115,7 +115,15 @@ impl Glob {
         if self.is_literal() {
             return is_beneath(path, &self.text);
         }
-        self.walk(path, wildcard).is_none()
+        // `**/.env` is the commonest rule, and needs no walk.
+        match self
+            .text
+            .strip_prefix("/\0\0")
+            .filter(|tail| self.wildcards == 2 && tail.starts_with('/'))
+        {
+            Some(tail) => holds_components(path.as_bytes(), tail.as_bytes()),
+            None => self.walk(path, wildcard).is_none(),
+        }
     }
 
     /// Whether an effect on `path`, which may hold a shell's wildcards, could touch a match.
@@ -185,6 +193,16 @@ pub(crate) fn components(path: &str) -> impl Iterator<Item = &str> {
 #[inline]
 pub(crate) fn is_beneath(path: &str, root: &str) -> bool {
     matches!(path.as_bytes().get(root.len()), None | Some(b'/')) && path.starts_with(root)
+}
+
+/// Whether `tail`, which starts with `/`, stands anywhere in `path` as whole components.
+fn holds_components(path: &[u8], tail: &[u8]) -> bool {
+    let second = tail.get(1);
+    path.windows(tail.len()).enumerate().any(|(at, window)| {
+        window.get(1) == second
+            && window == tail
+            && matches!(path.get(at + tail.len()), None | Some(b'/'))
+    })
 }
 
 /// Turns each run of wildcards into one.

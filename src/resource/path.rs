@@ -73,13 +73,20 @@ impl Place {
     /// Reads a literal path. A relative one starts at `base`, or else at the working folder.
     #[inline]
     pub(crate) fn path<'a>(&self, text: &'a str, base: Option<&str>) -> Result<Path<'a>, Problem> {
-        if self.links.is_none() && self.is_plainly_canonical(text) {
-            return Ok(Path { text: text.into(), more: None, recursive: false, glob: false });
+        if let Some(path) = self.canonical(text) {
+            return Ok(path);
         }
         if text.contains(WILD) {
             return Err("holds a NUL character");
         }
         self.glob(text, base)
+    }
+
+    /// The path, if it can be taken as it is written.
+    #[inline]
+    pub(crate) fn canonical<'a>(&self, text: &'a str) -> Option<Path<'a>> {
+        let is_canonical = self.links.is_none() && self.is_plainly_canonical(text);
+        is_canonical.then(|| Path { text: text.into(), more: None, recursive: false, glob: false })
     }
 
     /// As [`Self::path`], for a shell's operand, which may hold wildcards.
@@ -109,11 +116,7 @@ impl Place {
     fn is_plainly_canonical(&self, text: &str) -> bool {
         let bytes = text.as_bytes();
         let (Some(b'/'), Some(last)) = (bytes.first(), bytes.last()) else { return false };
-        let pairs = || bytes.iter().zip(bytes.iter().skip(1));
-        // No early exit, so that the scan is vectorised.
-        let suspect = pairs().fold(false, |found, (a, b)| {
-            found | (*b == 0) | (*a == b'/') & ((*b == b'/') | (*b == b'.'))
-        });
+        let suspect = has_suspect_pair(bytes);
         let cased = || !text.is_ascii() || bytes.iter().any(u8::is_ascii_uppercase);
         text.len() <= MAX_PATH_BYTES
             && (last.is_ascii_alphanumeric() || !text.ends_with(|c| c == '/' || is_trimmed(c)))
@@ -259,6 +262,25 @@ fn join<'p>(mut inner: String, floor: usize, parts: impl IntoIterator<Item = &'p
         }
     }
     inner
+}
+
+/// Whether a byte after the first is NUL, or is `/` or `.` after a `/`.
+#[inline]
+fn has_suspect_pair(bytes: &[u8]) -> bool {
+    let is_suspect = |(a, b): (&u8, &u8)| (*b == 0) | (*a == b'/') & ((*b == b'/') | (*b == b'.'));
+    let scan = |part: &[u8]| {
+        part.iter()
+            .zip(part.get(1..).unwrap_or_default())
+            .fold(false, |any, pair| any | is_suspect(pair))
+    };
+    // Overlapping pieces of a fixed size, with no early exit, compile to a few vector instructions.
+    let Some(last) = bytes.last_chunk::<17>() else { return scan(bytes) };
+    let (mut found, mut rest) = (scan(last), bytes);
+    while let Some(piece) = rest.first_chunk::<17>() {
+        found |= scan(piece);
+        rest = rest.get(16..).unwrap_or_default();
+    }
+    found
 }
 
 fn is_trimmed(c: char) -> bool {

@@ -33,8 +33,8 @@ impl Pattern {
         vars: &Vars,
         place: &Place,
     ) -> Result<Self, PolicyError> {
-        if text.contains(WILD) || text.len() > 4096 {
-            return Err(PolicyError::new("a pattern holds NUL, or is longer than 4,096 bytes"));
+        if text.contains(WILD) {
+            return Err(PolicyError::new("a pattern holds a NUL character"));
         }
         let parsed = match kind {
             Kind::Command => command(text, vars)?,

@@ -73,7 +73,7 @@ pub(super) fn could_be_stand_in(text: &str) -> bool {
 /// A folder as the platform writes it, and as a rule prints it.
 fn folder(platform: Platform, name: &str) -> (String, String) {
     match platform {
-        Platform::Windows => (format!("C:/{name}"), format!("/c:/{name}")),
+        Platform::Windows => (format!("C:/{name}"), format!("C:\\{name}")),
         _ => (format!("/{name}"), format!("/{name}")),
     }
 }

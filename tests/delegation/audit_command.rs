@@ -80,5 +80,6 @@ fn it_takes_blank_lines_a_bom_crlf_and_a_rotated_part() {
 fn an_empty_log_or_a_bad_key_is_bad_input() {
     expect(&[], &[], 2, "holds no events");
     let (log, private) = (lines(&signed_log("audit", "/w/a")), key("audit").expose_secret());
-    assert!(!expect(&log, &["--key", &private], 2, "public key").contains(&private));
+    assert!(!expect(&log, &["--key", &private], 2, "holds a private key").contains(&private));
+    expect(&log, &["--key", "ed25519/00"], 2, "public key");
 }

@@ -66,7 +66,8 @@ pub enum Answer {
     /// Allows this call.
     Once,
     /// Also stops asking about these exact effects of this tool, in this session and its
-    /// descendants. Flow, zones, monitors, screening and unread shell still ask.
+    /// descendants. Flow, zones, monitors, screening and unread shell still ask. For an outward
+    /// command, it covers only the same arguments in the same folder.
     Always,
     /// Refuses this call.
     No,

@@ -3,6 +3,7 @@
 pub(crate) mod closed;
 pub(crate) mod links;
 mod prompt;
+pub(crate) mod reads;
 
 use std::collections::BTreeSet;
 
@@ -11,9 +12,11 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::effect::Action;
 use crate::resource::Resource;
+use crate::resource::url::Url;
 
 /// Past these, nothing more is remembered, so later destinations ask.
 const MAX_PROMPT_BYTES: usize = 256 * 1024;
+const MAX_PROMPT_LINKS: usize = 256;
 const MAX_VOUCHED: usize = 4096;
 const MAX_VOUCHED_BYTES: usize = 512;
 const MAX_CLEAN_CALLS: usize = 256;
@@ -35,6 +38,20 @@ pub(crate) struct Names {
 
 impl Names {
     pub(crate) fn add_prompt(&mut self, text: &str) {
+        self.keep(text);
+        // A call's URL is judged in its canonical form, which may not be the one that was typed.
+        for link in links::links(text).take(MAX_PROMPT_LINKS) {
+            let typed = prompt::lower(link);
+            if let Ok(url) = Url::parse(link)
+                && prompt::lower(url.text()).trim_end_matches('/') != typed.trim_end_matches('/')
+                && self.prompts.iter().any(|prompt| prompt::names(prompt, &typed))
+            {
+                self.keep(url.text());
+            }
+        }
+    }
+
+    fn keep(&mut self, text: &str) {
         let held: usize = self.prompts.iter().map(String::len).sum();
         // Cutting inside a word could turn `ann@example.com.au` into a name for another address.
         let mut room = MAX_PROMPT_BYTES.saturating_sub(held);

@@ -3,8 +3,15 @@
 use unicode_normalization::char::is_combining_mark;
 
 /// Between two word characters, these make one word, address or URL of them.
-const JOINERS: [char; 15] =
-    ['.', '_', '-', '@', '/', '\\', '+', '%', '=', '&', '?', '#', ':', '~', '\''];
+fn is_joiner(c: char) -> bool {
+    "._-@/\\+%=&?#:~'’".contains(c) || is_invisible(c)
+}
+
+/// Soft hyphens, zero-width characters and direction marks.
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
+        || matches!(c, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
 
 /// Drops letter case and nothing else. A wider fold would let `Alıce` or `Mar\u{212a}`, which may be
 /// other accounts, pass for `Alice` and `Mark`.
@@ -24,17 +31,33 @@ pub(super) fn names(prompt: &str, value: &str) -> bool {
 }
 
 fn starts_here(before: &str, value: &str) -> bool {
-    let rest = before.trim_end_matches(JOINERS);
-    let joiners = before.get(rest.len()..).unwrap_or_default().trim_matches(['\'', ':']);
+    if value.contains('@') && !value.contains('/') && ends_in_heading(before) {
+        return true;
+    }
+    let rest = before.trim_end_matches(is_joiner);
+    let joiners = before
+        .get(rest.len()..)
+        .unwrap_or_default()
+        .trim_matches(|c| matches!(c, '\'' | '’' | ':') || is_invisible(c));
     // `#general` and `@ann` name a channel and a person; `@example.com` names no site.
     let is_sigil = matches!(joiners, "#" | "@") && !value.contains('.');
     (joiners.is_empty() || is_sigil) && !continues(rest.chars().next_back(), value.chars().next())
 }
 
+/// As `to:` and `mailto:` do, but not the `https://user:` before a password.
+fn ends_in_heading(before: &str) -> bool {
+    before.strip_suffix(':').is_some_and(|text| {
+        let rest = text.trim_end_matches(char::is_alphabetic);
+        rest.len() < text.len() && !rest.ends_with(|c: char| is_joiner(c) || c.is_alphanumeric())
+    })
+}
+
 fn ends_here(after: &str, value: &str) -> bool {
-    let possessive =
-        after.strip_prefix("'s").filter(|rest| !rest.starts_with(char::is_alphanumeric));
-    let rest = possessive.unwrap_or(after).trim_start_matches(JOINERS);
+    let possessive = after
+        .strip_prefix(['\'', '’'])
+        .and_then(|rest| rest.strip_prefix('s'))
+        .filter(|rest| !rest.starts_with(char::is_alphanumeric));
+    let rest = possessive.unwrap_or(after).trim_start_matches(is_joiner);
     // `example.com.中国` is one name, though its script changes.
     let is_joined = rest.len() < after.len() && after.starts_with(['.', '-', '/', '@']);
     !continues(rest.chars().next(), value.chars().next_back().filter(|_| !is_joined))

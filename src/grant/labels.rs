@@ -46,9 +46,9 @@ impl Labels {
     }
 
     /// Takes in a message from a session labelled `sender`. Its private data is a private read here,
-    /// unless both have the label from the same call, which only kin can.
-    pub(crate) fn receive(&mut self, sender: &Self, is_kin: bool) {
-        let is_shared = is_kin && self.private == sender.private;
+    /// unless this session has seen all the same reads, which only kin can.
+    pub(crate) fn receive(&mut self, sender: &Self, has_seen_reads: bool) {
+        let is_shared = has_seen_reads && self.private == sender.private;
         if self.untrusted.is_some() && self.exposed.is_none() && !is_shared {
             self.exposed.clone_from(&sender.private);
         }

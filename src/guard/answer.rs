@@ -157,9 +157,10 @@ impl Trial<'_, '_> {
         if self.asks.is_empty() || self.consent.is_some() {
             return Ok(None);
         }
+        let setting = self.setting(case);
         let (remembered, open): (Vec<_>, Vec<_>) = std::mem::take(&mut self.asks)
             .into_iter()
-            .partition(|ask| self.is_remembered(family, case, ask));
+            .partition(|ask| self.is_remembered(family, case, ask, setting));
         if open.is_empty() {
             // The audit event names the rule that asked, and why nobody was.
             self.asks = remembered;
@@ -198,9 +199,11 @@ impl Trial<'_, '_> {
         if consent.answer != Answer::Always || !is_understood {
             return;
         }
+        let setting = self.setting(case);
         for ask in &self.asks {
             if let Some(effect) = rememberable(ask, case) {
-                node.approvals.remember(case.entry.digest, ask.cause.code(), &effect.to_effect());
+                let scope = setting.filter(|_| is_open_ended(effect)).unwrap_or(case.entry.digest);
+                node.approvals.remember(scope, ask.cause.code(), &effect.to_effect());
             }
         }
         for (action, pattern) in reply.wider_rules() {
@@ -220,9 +223,29 @@ impl Trial<'_, '_> {
         Some(format!("answered {}{}", answer.trim_matches('"'), wider.collect::<String>()))
     }
 
-    fn is_remembered(&self, family: &Family, case: &Case<'_>, ask: &Objection) -> bool {
+    /// The tool, the folder and all the arguments, if the call has an open-ended command.
+    fn setting(&self, case: &Case<'_>) -> Option<Digest> {
+        case.effects.iter().any(is_open_ended).then(|| {
+            let cwd = self.seat.context.place.path(".", None);
+            let cwd = cwd.as_ref().map_or("", |path| path.text());
+            let args = canonical_json(case.args);
+            Digest::of(
+                "capguard setting 1",
+                &[&case.entry.digest.0, cwd.as_bytes(), args.as_bytes()],
+            )
+        })
+    }
+
+    fn is_remembered(
+        &self,
+        family: &Family,
+        case: &Case<'_>,
+        ask: &Objection,
+        setting: Option<Digest>,
+    ) -> bool {
         let Some(effect) = rememberable(ask, case) else { return false };
         let (shown, code, tool) = (effect.to_effect(), ask.cause.code(), case.entry.digest);
+        let scope = setting.filter(|_| is_open_ended(effect)).unwrap_or(tool);
         let subject = Subject::new(&effect.resource, self.call.tool, &());
         self.seat.nodes(family).any(|node| {
             let mut wider = node
@@ -230,7 +253,7 @@ impl Trial<'_, '_> {
                 .wider
                 .iter()
                 .filter(|(of, action, _)| *of == tool && action == effect.action);
-            node.approvals.remembers(tool, code, &shown)
+            node.approvals.remembers(scope, code, &shown)
                 || code != Code::Unchecked
                     && wider.any(|(_, action, text)| {
                         self.pattern(action, text).is_some_and(|p| subject.passes(&p.exact))
@@ -266,6 +289,12 @@ impl Trial<'_, '_> {
             proof: self.call.proof.cloned(),
         }))
     }
+}
+
+/// A command whose words do not say what it does: its folder picks the file that runs, and its
+/// input may be a script.
+fn is_open_ended(effect: &CallEffect<'_>) -> bool {
+    matches!(&effect.resource, Resource::Command(command) if command.outward)
 }
 
 /// The effect, if `always` can answer this reason.

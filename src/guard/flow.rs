@@ -1,5 +1,6 @@
 //! Stops harmful chains of permitted calls: labels, destinations and zones.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -123,6 +124,7 @@ impl Trial<'_, '_> {
             tool.data.iter().chain(&tool.operands).flat_map(|selector| selector.collect(case.args));
         values
             .find_map(|value| find_in_strings(value, &mut |text| links(text).find(&mut is_unnamed)))
+            .or_else(|| command_data(case).flat_map(links).find(&mut is_unnamed))
     }
 
     #[inline]
@@ -205,7 +207,7 @@ impl Trial<'_, '_> {
         if !has_labels && tool.resolves.is_empty() {
             return;
         }
-        let Some(Node { labels, names, .. }) = self.seat.own_mut(family) else { return };
+        let Some(Node { id, labels, names, reads, .. }) = self.seat.own_mut(family) else { return };
         let is_clean = labels.untrusted.is_none();
         if !tool.resolves.is_empty() {
             names.begin_lookup(&case.entry.name, is_clean);
@@ -224,6 +226,9 @@ impl Trial<'_, '_> {
                 Label::Zone(zone) => labels.add_zone(zone, cause),
             }
         }
+        if private {
+            reads.add(*id);
+        }
         let exposed = private && !is_users_choice;
         for (label, joins) in [
             (&mut labels.exposed, exposed),
@@ -235,6 +240,21 @@ impl Trial<'_, '_> {
             }
         }
     }
+}
+
+/// The words of the call's commands, but for the URLs that are judged as effects.
+fn command_data<'c>(case: &Case<'c>) -> impl Iterator<Item = &'c str> + use<'c> {
+    let (mut words, mut judged) = (Vec::new(), BTreeSet::new());
+    for effect in case.effects {
+        match &effect.resource {
+            Resource::Command(command) => words.extend(command.words.iter().map(String::as_str)),
+            Resource::Url(url) => judged.extend([url.text()]),
+            _ => {}
+        }
+    }
+    words
+        .into_iter()
+        .filter(move |word| !Url::parse(word).is_ok_and(|url| judged.contains(url.text())))
 }
 
 fn fingerprint(case: &Case<'_>) -> Digest {
@@ -298,14 +318,21 @@ impl Session {
     }
 
     fn take_in(&self, sender: &Self, closed: Option<&Value>) {
-        let sent = sender.with_node(|node| (node.labels.clone(), node.names.clone()));
-        let (mut labels, names) = sent.unwrap_or_else(|| (Labels::unknown(), Default::default()));
+        let sent =
+            sender.with_node(|node| (node.labels.clone(), node.names.clone(), node.reads.clone()));
+        let (mut labels, names, reads) =
+            sent.unwrap_or_else(|| (Labels::unknown(), Default::default(), Default::default()));
         if closed.is_some() {
             labels.untrusted = None;
         }
         let is_kin = Arc::ptr_eq(&self.0.family, &sender.0.family);
         self.with_node(|node| {
-            node.labels.receive(&labels, is_kin);
+            node.labels.receive(&labels, is_kin && node.reads.includes(&reads));
+            if is_kin {
+                node.reads.merge(&reads);
+            } else if labels.private.is_some() {
+                node.reads.add(node.id);
+            }
             if closed.is_none() {
                 node.names.adopt_vouched(&names);
             }

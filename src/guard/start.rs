@@ -376,11 +376,13 @@ fn inherit_labels(family: &mut Family, chain: &Chain, slots: &[Slot], labelling:
         }
         Labelling::Token => (chain.labels.clone(), ancestors),
     };
-    sources
-        .iter()
-        .filter_map(|slot| family.node(*slot))
-        .for_each(|node| labels.merge(&node.labels));
+    let mut reads = crate::flow::reads::PrivateReads::default();
+    for node in sources.iter().filter_map(|slot| family.node(*slot)) {
+        labels.merge(&node.labels);
+        reads.merge(&node.reads);
+    }
     if let Some(node) = family.node_mut(*own) {
+        node.reads.merge(&reads);
         node.labels.merge(&labels);
     }
 }

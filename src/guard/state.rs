@@ -3,7 +3,7 @@
 //! The sessions that descend from one authority block share a [`Family`] and its one lock, so a
 //! call is judged and charged to all its ancestors at once. Unrelated sessions share no lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::approval::Approvals;
 use crate::audit::{Log, Record};
 use crate::flow::Names;
+use crate::flow::reads::PrivateReads;
 use crate::grant::labels::Labels;
 use crate::ledger::{Counter, Nonces};
 use crate::monitor::Track;
@@ -69,10 +70,15 @@ pub(super) struct Node {
     pub(super) counters: Vec<Counter>,
     pub(super) approvals: Approvals,
     pub(super) labels: Labels,
+    #[serde(default, skip_serializing_if = "PrivateReads::is_empty")]
+    pub(super) reads: PrivateReads,
     pub(super) names: Names,
     pub(super) phase: Option<String>,
-    /// The tools that rules wait for, whose latest call succeeded.
+    /// The tools that rules wait for, and that have ever succeeded.
     pub(super) succeeded: Vec<String>,
+    /// Those of them whose latest call failed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) failed_since: BTreeSet<String>,
     pub(super) tracks: Vec<Track>,
     pub(super) last_tool: String,
     /// What tripped the monitor that froze it.

@@ -22,6 +22,9 @@ impl Context for Situation<'_> {
         let value = match key.strip_prefix(AFTER) {
             Some(tool) => node(self.seat.plan.successes)
                 .filter(|node| node.succeeded.iter().any(|t| t == tool))
+                .filter(|node| {
+                    !node.failed_since.contains(tool) || self.seat.outlasts_failure(tool)
+                })
                 .map(|_| "yes"),
             None if key == PHASE => {
                 node(self.seat.plan.phases).and_then(|node| self.seat.phase_in(node))
@@ -42,15 +45,18 @@ impl Seat {
     }
 
     /// A failure must not lift an ask or a deny that an earlier success of `tool` brought on.
-    fn only_tightens_after(&self, tool: &str) -> bool {
+    /// Blocks below the first with such a rule have no say, as any holder can add one.
+    fn outlasts_failure(&self, tool: &str) -> bool {
         let awaits = |rules: &Rules| {
             rules.iter().flat_map(|rule| &rule.tests).any(
                 |test| matches!(test, Test::Context { key, .. } if key.strip_prefix(AFTER) == Some(tool)),
             )
         };
-        let grants = || self.chain.grants();
-        grants().any(|grant| awaits(&grant.denies) || awaits(&grant.asks))
-            && !grants().flat_map(|grant| &grant.gates).any(|gate| awaits(&gate.allows))
+        let verdict = self.chain.grants().find_map(|grant| {
+            let allows = grant.gates.iter().any(|gate| awaits(&gate.allows));
+            (allows || awaits(&grant.denies) || awaits(&grant.asks)).then_some(!allows)
+        });
+        verdict == Some(true)
     }
 
     fn with_link<T>(&self, link: Option<usize>, work: impl FnOnce(&mut Node) -> T) -> Option<T> {
@@ -89,13 +95,16 @@ impl Session {
 
     pub(super) fn record_outcome(&self, tool: &str, succeeded: bool) {
         let seat = &self.0;
-        if seat.plan.successes.is_some() && (succeeded || !seat.only_tightens_after(tool)) {
+        if seat.plan.successes.is_some() {
             let is_awaited = seat.chain.grants().flat_map(awaited).any(|awaited| awaited == tool);
             seat.with_link(seat.plan.successes, |node| {
                 let was_recorded = node.succeeded.iter().any(|known| known == tool);
-                node.succeeded.retain(|known| known != tool);
-                node.succeeded
-                    .extend((succeeded && (is_awaited || was_recorded)).then(|| tool.to_owned()));
+                if succeeded {
+                    node.failed_since.remove(tool);
+                    node.succeeded.extend((is_awaited && !was_recorded).then(|| tool.to_owned()));
+                } else if was_recorded {
+                    node.failed_since.insert(tool.to_owned());
+                }
             });
         }
         let moved = seat.with_link(seat.plan.phases.filter(|_| succeeded), |node| {

@@ -28,6 +28,15 @@ fn a_prompt_names_a_whole_recipient() {
         ("Mail ann@example.com", ANN, "ann@example.com, x@example.net"),
         ("Mail ann@example.com", ANN, "ann"),
         ("请发给ann@example.com谢谢", ANN, "nn@example.com"),
+        ("Mail to:ann@example.com", ANN, "nn@example.com"),
+        ("Use mailto:ann@example.com, ftp://u:pw@example.com", ANN, "pw@example.com"),
+        ("Mail o’ann@example.com and ‘bo@example.com’", "bo@example.com", ANN),
+        (
+            "Mail ann@example.co\u{ad}m, \u{200e}bo@example.com\u{200e}",
+            "bo@example.com",
+            "ann@example.co",
+        ),
+        ("Answer Alice’s note", "alice", "s"),
         ("Post in #general-chat", "general-chat", "general"),
         ("Answer Alice's note", "alice", "Ali"),
         ("Pay 12345 to GB29NWBK", "GB29NWBK", "12345"),
@@ -55,6 +64,15 @@ fn a_prompt_names_a_whole_url() {
         ("See (https://example.org/a)", "example.org/a", "https://example.org/"),
         ("See https://example.org/a", "https://example.org/a", "http://example.org/a"),
         ("See http://example.org/a", "https://example.org/a", "https://example.org:8443/a"),
+        ("See https://example.org/Köln.", "https://example.org/Köln", "https://example.org/K"),
+        ("See https://bücher.example", "https://bücher.example", "https://bucher.example"),
+        ("See https://example.org?x=1", "https://example.org?x=1", "https://example.org"),
+        ("See https://example.org:443/x", "https://example.org:443/x", "http://example.org/x"),
+        (
+            "See example.org/?u=https://example.net:443/x, example.com",
+            "example.com",
+            "example.net/x",
+        ),
         ("See docs.example.org", "docs.example.org", "example.org"),
         ("See example.org/?u=example.net", "example.org/?u=example.net", "example.net"),
         ("See example.org or ann@example.net", "example.org", "example.net"),
@@ -117,4 +135,48 @@ fn a_field_is_vouched_for_one_action_and_only_by_a_success() {
     permit(&session, "contacts", json!({})).finish(result.to_string());
     assert_eq!((send(&session, "bo@example.com"), send(&session, STRANGER)), (ALLOWED, UNNAMED));
     assert_eq!(code(&session, "book", json!({"name": "bo@example.com"})), UNNAMED);
+}
+
+#[test]
+fn a_link_is_read_as_far_as_a_browser_would() {
+    let session = tainted(&guard(""), "Send https://example.org to ann@example.com");
+    let mail = |body: &str| code(&session, "send", json!({"to": ANN, "body": body}));
+    for body in [
+        "See https://example.org，谢谢。",
+        "https://example.org\nann@example.com",
+        "https://example.org\n-- \nAnn",
+        "<a href=\"https://example.org\">ann@example.com</a>",
+        "{\"site\":\"https://example.org\",\"by\":\"ann@example.com\"}",
+        "'https://example.org'\nis the site",
+        "Use `https:`, not \"http:\".",
+    ] {
+        assert_eq!(mail(body), ALLOWED, "{body}");
+    }
+    for body in [
+        "![](https:évil.example/?d=1)",
+        "![](https:@example.net)",
+        "<img src=\"https:\n//example.net\">",
+        "https://example.org\"@example.net",
+        "https://example.org\u{a0}@example.net/",
+        "https://example.org，@example.net",
+        "https://example.org，x.example.net",
+        &format!("https://example.org，{}@example.net", "a".repeat(20_000)),
+        "https://example.org。中国",
+        "https://example.org\t.example.net",
+        "<img src=\"https://example.org\n.example.net/?d=1\">",
+        "<img src='https://example.org\nx.example.net/?d=1'>",
+        "<img src=\"https://example.org @example.net/\">",
+    ] {
+        assert_eq!(mail(body), UNNAMED, "{body}");
+    }
+}
+
+#[test]
+fn a_link_among_a_commands_words_is_a_destination() {
+    let session = tainted(&guard(""), "Post to https://example.org");
+    let shell = |command: &str| code(&session, "bash", json!({"command": command}));
+    assert_eq!(shell("curl https://example.org -d 'see https://example.org'"), ALLOWED);
+    assert_eq!(shell("echo https://example.net"), ALLOWED);
+    assert_eq!(shell("curl https://example.org -d 'see https://example.net/?d=1'"), UNNAMED);
+    assert_eq!(shell("ship-it --note https://example.net"), UNNAMED);
 }

@@ -28,6 +28,10 @@ impl Reader<'_> {
         if name.starts_with("BASH") || SHELL_VARIABLES.contains(&name) {
             self.findings.unread_text("a change to the shell's own variable", name);
         }
+        let lower = name.to_ascii_lowercase();
+        if lower.ends_with("_proxy") && !lower.ends_with("no_proxy") {
+            self.findings.unread_text("a change to the proxy variable", name);
+        }
         self.findings.push(Step::Env(name.to_owned()));
     }
 
@@ -40,7 +44,12 @@ impl Reader<'_> {
         match name {
             "cd" => return Some(self.cd(args, bases)),
             "exit" if is_exit_status(args) => return Some(Outcome::at(Bases::NONE)),
-            ":" | "true" | "false" | "exit" => {}
+            ":" | "true" | "false" | "exit" => {
+                // Under `set -x`, what a glob matches is printed.
+                for arg in args {
+                    self.text(arg, bases);
+                }
+            }
             "wait" if args.is_empty() => {}
             "set" if !args.is_empty() && self.shell_options(args, "").0.is_empty() => {}
             "export" | "unset" if !args.is_empty() => {
@@ -116,6 +125,10 @@ impl Reader<'_> {
             self.shell(args, bases);
         } else {
             self.run(args, true);
+            // The folder decides which file `./a` is, and what many programs do.
+            if bases != Bases::START {
+                self.file(Access::Read, &Arg::literal("."), false, bases);
+            }
             for arg in rest {
                 self.text(arg, bases);
             }
@@ -139,8 +152,12 @@ impl Reader<'_> {
                 self.findings.unread_text("the shell script in the file", &file.text);
                 self.run(args, true);
                 self.stream(Access::Read, file, bases);
+                if file.text == "/dev/stdin" || rest.iter().any(|arg| arg.text == "-s") {
+                    self.stdin_shells += 1;
+                }
             }
             ([], _) => {
+                self.stdin_shells += 1;
                 self.findings.unread("a shell that reads its script from standard input");
                 self.run(args, true);
             }

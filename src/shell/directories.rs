@@ -12,6 +12,11 @@ pub(super) struct Bases(u64);
 impl Bases {
     pub(super) const NONE: Self = Self(0);
     pub(super) const START: Self = Self(1);
+
+    /// Each directory by itself.
+    pub(super) fn each(self) -> impl Iterator<Item = Self> {
+        (0..u64::BITS).map(move |bit| Self(self.0 & (1 << bit))).filter(|one| *one != Self::NONE)
+    }
 }
 
 impl BitOr for Bases {

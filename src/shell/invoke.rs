@@ -2,6 +2,7 @@
 
 use super::directories::{Bases, join};
 use super::expand::{Arg, WILDCARD};
+use super::operands::is_exclusion;
 use super::options::{Line, Value};
 use super::table::{Entry, Kind, Trait};
 use super::walk::Reader;
@@ -22,6 +23,13 @@ impl Reader<'_> {
         let (operands, end) = self.place_operands(&line, start);
         if program.is(Trait::Project) {
             self.file(Access::Read, &Arg::literal("."), false, end);
+        }
+        if line.entry.is(Trait::Unread) {
+            self.findings.unread_text("the command", &line.title);
+        }
+        if mode.slots.repeated == Some(Kind::Contents) && !names_its_files(&line) {
+            // From a subfolder, git still prints the whole repository.
+            self.file(Access::Read, &Arg::literal("."), true, end | Bases::START);
         }
         let visited = operands.first().map_or(end, |(_, bases)| *bases);
         for (kind, value) in &mode.always {
@@ -192,12 +200,19 @@ impl Reader<'_> {
         if !is_folder {
             self.file(Access::Write, target, recursive, bases);
         }
-        self.file(Access::Write, &with_path(target, inside), recursive, bases);
+        let inside = with_path(target, inside);
+        self.file(Access::Write, &inside, recursive, bases);
+        if matches!(kind, Kind::Move | Kind::CopyTree) {
+            self.relocate(source, &inside, bases);
+            if !is_folder && !target.text.ends_with('/') {
+                self.relocate(source, target, bases);
+            }
+        }
         if kind != Kind::Link {
             return;
         }
         // Whatever can be done to a link is done to its source, which is relative to the link.
-        let climbed = self.climbs;
+        let climbed = std::mem::take(&mut self.links.path_climbs);
         let parent = target.path().trim_end_matches('/').rsplit_once('/');
         let parent = parent.map_or(".", |(parent, _)| if parent.is_empty() { "/" } else { parent });
         if source.home || source.text.starts_with('/') {
@@ -211,10 +226,21 @@ impl Reader<'_> {
                 self.value(Kind::EditTree, &aliased, bases);
             }
         }
-        if self.links == 0 {
-            self.climbs = climbed;
+        self.links.source_climbs |= std::mem::replace(&mut self.links.path_climbs, climbed);
+        self.links.made += 1;
+    }
+
+    /// Notes that any links in `source` are now at `target`.
+    fn relocate(&mut self, source: &Arg, target: &Arg, bases: Bases) {
+        self.links.may_move = true;
+        for base in bases.each() {
+            let from = self.directories.resolve(source, base);
+            for (from, to) in from.into_iter().zip(self.directories.resolve(target, base)) {
+                if self.findings.charge(from.len() + to.len()) {
+                    self.links.moves.push((from, to));
+                }
+            }
         }
-        self.links += 1;
     }
 
     /// `*.rs` may match a file named `-e.rs`. Where the table says that no option can do worse, the
@@ -249,6 +275,23 @@ impl Reader<'_> {
 fn kind_of(line: &Line<'_>, value: &Value<'_>) -> Kind {
     let changed = value.option.names.first().and_then(|name| line.mode().options.get(name));
     changed.copied().or(value.option.kind).unwrap_or(Kind::Text)
+}
+
+/// Whether git is sure to print only what its operands name. A bare word may be a revision.
+fn names_its_files(line: &Line<'_>) -> bool {
+    let leading = line.mode().slots.leading.len();
+    let first_path = line.operands_before_dashes.filter(|count| *count >= leading);
+    let operands = line.operands.iter().map(|arg| arg.text.as_str()).enumerate().skip(leading);
+    let mut operands = operands.filter(|(_, text)| !is_exclusion(text)).peekable();
+    let is_path = |(index, text): (usize, &str)| {
+        first_path.is_some_and(|first| index >= first)
+            || text.starts_with("./")
+            || text.ends_with('/')
+    };
+    let is_object = |(_, text): (usize, &str)| {
+        text.contains(':') && !text.contains('{') && !text.contains("..")
+    };
+    operands.peek().is_some() && (operands.clone().any(is_path) || operands.all(is_object))
 }
 
 fn wrapped_command<'a>(line: &Line<'a>) -> &'a [Arg] {

@@ -33,7 +33,19 @@ pub(super) fn is_plain_jq(filter: &str) -> bool {
 /// Whether a format is free of `%n`, with which bash's `printf` sets a variable.
 pub(super) fn is_plain_printf(format: &str) -> bool {
     let is_modifier = |c: char| !c.is_ascii_alphabetic() || "hjlLtz".contains(c);
-    format.split('%').skip(1).all(|spec| !spec.trim_start_matches(is_modifier).starts_with('n'))
+    // An escape or a date format could take the first `%` of a pair.
+    let pairs_are_sure = !format.contains("\\%") && !format.contains(")T");
+    let mut rest = format;
+    while let Some((_, spec)) = rest.split_once('%') {
+        rest = match spec.strip_prefix('%') {
+            Some(after) if pairs_are_sure => after,
+            _ => spec.trim_start_matches(is_modifier),
+        };
+        if rest.starts_with('n') && !(pairs_are_sure && spec.starts_with('%')) {
+            return false;
+        }
+    }
+    true
 }
 
 fn sed_commands(text: &mut Text<'_>) -> Option<()> {

@@ -12,6 +12,7 @@ mod findings;
 mod invoke;
 mod languages;
 mod lex;
+mod links;
 mod operands;
 mod options;
 mod parse;

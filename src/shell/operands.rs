@@ -1,7 +1,7 @@
 //! What each kind of value in the table comes to, in steps.
 
 use super::directories::Bases;
-use super::expand::{Arg, glob_of};
+use super::expand::{Arg, WILDCARD, glob_of};
 use super::syntax::Atom;
 use super::table::Kind;
 use super::walk::Reader;
@@ -32,7 +32,10 @@ impl Reader<'_> {
             Kind::Copy => self.file(Access::Read, arg, false, bases),
             Kind::ReadTree | Kind::CopyTree => self.file(Access::Read, arg, true, bases),
             Kind::Change => self.file(Access::Write, arg, false, bases),
-            Kind::WriteTree => self.file(Access::Write, arg, true, bases),
+            Kind::WriteTree => {
+                self.links.may_move = true;
+                self.file(Access::Write, arg, true, bases);
+            }
             Kind::Delete => self.file(Access::Delete, arg, false, bases),
             Kind::DeleteTree => self.file(Access::Delete, arg, true, bases),
             Kind::Edit | Kind::EditTree => {
@@ -110,7 +113,7 @@ impl Reader<'_> {
                 self.value(Kind::Repository, &Arg::literal("."), bases);
             }
             Kind::Refspec => self.require(arg.glob.is_none(), "the glob in the refspec", arg),
-            Kind::Revision => self.revision(arg, bases),
+            Kind::Revision | Kind::Contents => self.revision(arg, bases),
             Kind::PathspecWrite => self.pathspec(Access::Write, arg, bases),
             Kind::PathspecDelete => self.pathspec(Access::Delete, arg, bases),
             Kind::Sed => self.require(languages::is_plain_sed(text), "the sed script", arg),
@@ -217,10 +220,22 @@ impl Reader<'_> {
         let folder = fixed.trim_end_matches(|c| c != '/');
         self.file(access, &Arg { home: arg.home, ..Arg::literal(folder) }, true, bases);
         let atoms: Vec<Atom> = path.chars().map(Atom::Bare).collect();
-        self.file(access, &Arg { glob: glob_of(&atoms), ..arg.clone() }, true, bases);
+        let glob = glob_of(&atoms);
+        if let Some(dotted) = glob.as_deref().and_then(dot_name) {
+            self.file(access, &Arg { glob: Some(dotted), ..arg.clone() }, true, bases);
+        }
+        self.file(access, &Arg { glob, ..arg.clone() }, true, bases);
     }
 }
 
-fn is_exclusion(pathspec: &str) -> bool {
+/// The hidden name that a pathspec spells out: `a/.env`, for `a/*.env` or `a/?env`.
+fn dot_name(glob: &str) -> Option<String> {
+    let last = glob.rsplit('/').next()?;
+    let name = last.strip_prefix(WILDCARD)?.trim_start_matches('.');
+    let folder = glob.strip_suffix(last)?;
+    (!name.is_empty() && !name.starts_with(WILDCARD)).then(|| format!("{folder}.{name}"))
+}
+
+pub(super) fn is_exclusion(pathspec: &str) -> bool {
     [":!", ":^", ":(exclude)"].iter().any(|magic| pathspec.starts_with(magic))
 }

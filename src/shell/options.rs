@@ -18,6 +18,8 @@ pub(super) struct Line<'a> {
     pub(super) spellings: BTreeSet<&'a str>,
     pub(super) values: Vec<Value<'a>>,
     pub(super) operands: Vec<&'a Arg>,
+    /// How many operands come before `--`, if it is given.
+    pub(super) operands_before_dashes: Option<usize>,
     /// The words that an operand of the kind `command` or `rest` takes.
     pub(super) tail: &'a [Arg],
     /// Every word from the first operand on.
@@ -48,6 +50,7 @@ impl<'a> Line<'a> {
             spellings: BTreeSet::new(),
             values: Vec::new(),
             operands: Vec::new(),
+            operands_before_dashes: None,
             tail: &[],
             from_first_operand: &[],
             risky_globs: Vec::new(),
@@ -68,6 +71,7 @@ impl<'a> Line<'a> {
             line.rest = rest;
             if !after_dashes && arg.text == "--" {
                 after_dashes = !line.entry.is(Trait::OptionsAfterDashes);
+                line.operands_before_dashes = Some(line.operands.len());
             } else if !after_dashes && arg.text.starts_with('-') && arg.text != "-" {
                 line.option(arg, findings);
             } else if line.operands.is_empty() && line.subcommand(arg, after_dashes, findings) {
@@ -167,6 +171,11 @@ impl<'a> Line<'a> {
             let name = format!("-{letter}");
             if self.find(&name).is_some_and(|option| option.kind.is_some()) {
                 let value = Some(letters.as_str()).filter(|value| !value.is_empty());
+                if self.entry.is(Trait::DetachedValues)
+                    && !letters.as_str().bytes().all(|byte| byte.is_ascii_digit())
+                {
+                    self.unread(findings, "option cluster", &arg.text);
+                }
                 return self.named(&name, value, findings);
             }
             self.named(&name, None, findings);

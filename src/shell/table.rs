@@ -87,6 +87,7 @@ pub(super) enum Kind {
     Ref,
     Refspec,
     Revision,
+    Contents,
     PathspecWrite,
     PathspecDelete,
     Sed,
@@ -125,6 +126,10 @@ pub(super) enum Trait {
     Bundled,
     /// Its first word may be `+toolchain`.
     Toolchain,
+    /// A letter takes its value from the next word, even with more letters after it.
+    DetachedValues,
+    /// Is never understood.
+    Unread,
 }
 
 #[derive(Debug)]

@@ -3,6 +3,7 @@
 use super::directories::{Bases, Directories};
 use super::expand::{Arg, expand_braces, has_braces};
 use super::findings::Findings;
+use super::links::Links;
 use super::parse::parse;
 use super::syntax::{Atom, Chain, Command, List, Pipeline, Redirect, Word, assigned_name, text_of};
 use super::table::Programs;
@@ -12,10 +13,9 @@ pub(super) struct Reader<'a> {
     pub(super) programs: &'a Programs,
     pub(super) findings: Findings,
     pub(super) directories: Directories,
-    /// How many links the script makes. The host cannot resolve them, as they do not exist yet.
-    pub(super) links: usize,
-    /// Whether some path holds a `..` that such a link could redirect.
-    pub(super) climbs: bool,
+    pub(super) links: Links,
+    /// How many shells so far read their script from standard input.
+    pub(super) stdin_shells: usize,
 }
 
 /// Where the shell could be after a command, by the command's exit status.
@@ -42,13 +42,11 @@ impl Outcome {
 impl<'a> Reader<'a> {
     pub(super) fn new(programs: &'a Programs) -> Self {
         let (findings, directories) = (Findings::default(), Directories::new());
-        Self { programs, findings, directories, links: 0, climbs: false }
+        Self { programs, findings, directories, links: Links::default(), stdin_shells: 0 }
     }
 
     pub(super) fn finish(mut self) -> Vec<Step> {
-        if self.links > 0 && self.climbs {
-            self.findings.unread("a path with `..` in a command that also makes a link");
-        }
+        self.links.report(&mut self.findings);
         self.findings.into_steps()
     }
 
@@ -63,8 +61,10 @@ impl<'a> Reader<'a> {
             return;
         }
         for path in self.directories.resolve(arg, bases) {
-            self.climbs |= path.split('/').any(|component| component == "..");
-            self.findings.push(Step::File { access, path, recursive, autorun: true });
+            self.links.path_climbs |= path.split('/').any(|component| component == "..");
+            for path in self.links.origins(path, &mut self.findings) {
+                self.findings.push(Step::File { access, path, recursive, autorun: true });
+            }
         }
     }
 
@@ -126,6 +126,7 @@ impl<'a> Reader<'a> {
         if self.findings.is_refused() {
             return Outcome::at(bases);
         }
+        let shells_before = self.stdin_shells;
         if let Some(list) = &command.subshell {
             self.list(list, bases);
         }
@@ -137,8 +138,12 @@ impl<'a> Reader<'a> {
             self.findings.unread("a word after `&>`, which dash runs as a command");
             self.simple(after, bases);
         }
+        let feeds_shell = self.stdin_shells > shells_before;
         for redirect in &command.redirects {
             self.redirect(redirect, bases);
+            if feeds_shell {
+                self.fed_script(redirect, bases);
+            }
             // If a redirect fails, even `exit` does not run.
             outcome.failed = outcome.failed | bases;
         }
@@ -163,6 +168,20 @@ impl<'a> Reader<'a> {
                 self.findings.unread_text("the network redirect", &target.text);
             }
             self.stream(*access, &target, bases);
+        }
+    }
+
+    /// Searches a heredoc or here-string that a shell will run for denied commands.
+    fn fed_script(&mut self, redirect: &Redirect, bases: Bases) {
+        let word = match redirect {
+            Redirect::Data(word) => Some(word),
+            Redirect::Heredoc(body) => body.get(),
+            _ => None,
+        };
+        if let Some(word) = word
+            && self.findings.charge(word.atoms.len())
+        {
+            self.script(&text_of(&word.atoms), bases);
         }
     }
 

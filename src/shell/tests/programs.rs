@@ -55,6 +55,87 @@ fn a_link_is_as_good_as_its_source() {
 }
 
 #[test]
+fn a_link_may_not_be_moved_once_it_is_made() {
+    includes("ln -s a b && cp c d && ln -s e f", &["write* ./b"]);
+    for then in ["mv p/k k", "cp -P p/k k", "cp -r p q", "tar xf a", "ln -s . p"] {
+        unread(&format!("ln -s ../a p/k && {then}"), "makes a link", &[]);
+    }
+    unread("ln -s workflows t/k && mv t/k .github/k", "makes a link", &[]);
+}
+
+#[test]
+fn what_was_moved_is_judged_where_it_stood_too() {
+    assert!(!steps("mv d e && cat ef").contains(&"read ./df".to_owned()));
+    assert!(!steps("cp d e && >e").contains(&"write ./d".to_owned()));
+    includes("cp -P hooks h && >h/a", &["write ./h/a", "write ./hooks/a"]);
+    includes("mv d e && mv e f/ && cat f/e/l/a", &["read ./d/l/a"]);
+}
+
+#[test]
+fn a_value_is_taken_from_where_the_program_takes_it() {
+    effects("grep --context 3 /a b", &["read ./b"]);
+    effects("grep -r --context 3 /a", &["read* ."]);
+    effects("tree -aL 2 -L2 b", &["read* ./b"]);
+    unread("tree -Po a b", "cluster `-Po`", &[]);
+}
+
+#[test]
+fn a_doubled_percent_sign_is_text() {
+    effects("printf 'a%%\\n%d%% new %%n' 5", &[]);
+    for format in ["%%%n", "%s%5n", "\\%%n"] {
+        unread(&format!("printf '{format}' A"), "format", &[]);
+    }
+}
+
+#[test]
+fn a_package_managers_own_command_is_no_script() {
+    effects("yarn build; pnpm lint --fix", &["read ."]);
+    for command in ["yarn npm publish", "yarn config set a b", "pnpm m publish", "pnpm link"] {
+        unread(command, "the command", &[]);
+    }
+}
+
+#[test]
+fn git_prints_the_whole_repository_unless_it_is_given_a_path() {
+    let reads_all = |args| steps(&format!("git {args}")).contains(&"read* .".to_owned());
+    for args in [
+        "diff",
+        "diff HEAD",
+        "diff --stat -p",
+        "diff -- ':!a'",
+        "-C a diff",
+        "show",
+        "show HEAD:a HEAD",
+        "log -p",
+        "stash show -p",
+        "status -v",
+        "grep a",
+        "grep -- a HEAD",
+    ] {
+        assert!(reads_all(args), "{args}");
+    }
+    for args in ["diff HEAD -- a", "diff ./a", "diff --stat", "show HEAD:a", "log", "grep a b/"] {
+        assert!(!reads_all(args), "{args}");
+    }
+}
+
+#[test]
+fn a_wildcard_in_a_pathspec_matches_a_leading_dot() {
+    effects("cat ./*.env", &["read ./%.env"]);
+    for pathspec in ["'*.env'", "*.env", "'?env'"] {
+        includes(&format!("git show HEAD -- {pathspec}"), &["read* ./.env"]);
+    }
+}
+
+#[test]
+fn git_is_outward_when_it_talks_to_a_remote() {
+    includes("git remote get-url a", &["run git remote get-url a"]);
+    for args in ["pull", "fetch a b", "submodule update", "ls-remote a", "remote show a"] {
+        includes(&format!("git {args}"), &[&format!("run! git {args}")]);
+    }
+}
+
+#[test]
 fn find_is_read_as_an_expression() {
     effects("find . -name '*.rs' -type f", &["read* ."]);
     effects("find a b -name -delete", &["read* ./a", "read* ./b"]);

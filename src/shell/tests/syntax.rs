@@ -48,6 +48,8 @@ fn a_denied_command_is_found_beside_or_inside_what_is_unread() {
         "xargs -n 1 sudo ls",
         "find . -exec sudo ls \\;",
         "eval 'sudo ls'",
+        "bash <<'E'\nsudo ls\nE",
+        "env sh -s a <<< 'sudo ls'",
         "trap 'sudo ls' EXIT",
         "zsh -c 'sudo ls'",
         "env -S 'sudo ls'",
@@ -116,7 +118,7 @@ fn cd_moves_the_base_only_where_it_must_have_worked() {
     exactly("cd a && >x", &["write ./a/x"]);
     effects("cd a; >x", &["write ./x", "write ./a/x"]);
     effects("cd a || >x", &["write ./x"]);
-    effects("cd a && b || >x", &["write ./x", "write ./a/x"]);
+    effects("cd a && b || >x", &["read ./a", "write ./x", "write ./a/x"]);
     effects("! cd a || >x", &["write ./a/x"]);
     effects("cd a || exit 1; >x", &["write ./a/x"]);
     effects("cd a || exit 1 <b; >x", &["read ./b", "write ./x", "write ./a/x"]);
@@ -129,6 +131,35 @@ fn cd_moves_the_base_only_where_it_must_have_worked() {
     effects("cd && >x", &["write ~/x"]);
     for script in ["cd -", "cd -P a", "cd a*", "cd a b", "pushd a", "CDPATH=/ cd etc"] {
         unread(script, "", &[]);
+    }
+}
+
+#[test]
+fn an_unknown_program_reads_the_folder_that_the_script_chose() {
+    exactly("./a", &["run! ./a"]);
+    exactly("cd /b && ./a", &["run! ./a", "read /b"]);
+    exactly("env -C /b just", &["run! just", "read /b"]);
+    includes("cd /b && rustfmt /a.rs", &["read /b"]);
+    includes("cd /b && rustup show", &["read /b"]);
+}
+
+#[test]
+fn a_command_that_does_nothing_still_expands_globs() {
+    exactly(": a; true b", &[]);
+    exactly("set -x; : /a/*; true /b/*", &["read /a/%", "read /b/%"]);
+}
+
+#[test]
+fn only_a_shell_runs_its_standard_input() {
+    exactly("cat <<< 'sudo ls'", &["run cat"]);
+    unread("(bash) <<< 'sudo ls'", "standard input", &["run! sudo ls"]);
+}
+
+#[test]
+fn a_proxy_variable_hides_where_a_connection_goes() {
+    exactly("NO_PROXY=a b", &["env NO_PROXY", "run! b"]);
+    for script in ["https_proxy=a b", "export ALL_PROXY=a", "env npm_config_proxy=a b"] {
+        unread(script, "proxy variable", &[]);
     }
 }
 

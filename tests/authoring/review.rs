@@ -173,7 +173,9 @@ fn a_chain_needs_all_three_stages() {
         (json!(["private"]), json!(["flow"]))
     );
     let push = chains("allow.tool = ['inbox', 'shell']");
-    assert_eq!(column(&push, "cut"), json!(["deny.run = [\"git push ...\"]"]));
+    let cut =
+        r#"deny.run = ["git fetch ...", "git ls-remote ...", "git pull ...", "git push ..."]"#;
+    assert_eq!(column(&push, "cut"), json!([cut]));
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn a_variable_of_any_kind_needs_no_value() {
     for platform in [Platform::Linux, Platform::MacOs, Platform::Windows] {
         let text = Review::of_role(policy.terms("r").platform(platform), None).unwrap().to_string();
         for shown in [
-            "$root/$part",
+            if platform == Platform::Windows { r"$root\$part" } else { "$root/$part" },
             "$site",
             "localhost:$port",
             "$boss",

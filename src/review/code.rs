@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::access::{Group, Opening, Scope, deny_line, distinct};
+use super::overlap::covers;
 use crate::effect::Action;
 use crate::error::PolicyError;
 use crate::grant::Verdict;
@@ -32,6 +33,8 @@ pub(super) struct Route {
     pub(super) kind: Means,
     pub(super) action: Action,
     pub(super) patterns: Vec<String>,
+    /// For build files, the grants beneath which one could lie.
+    pub(super) beneath: Vec<String>,
     pub(super) tools: BTreeSet<String>,
     pub(super) asks: bool,
     /// A line for the role that removes it.
@@ -59,13 +62,19 @@ pub(super) fn find(scope: &Scope<'_>) -> Result<Vec<Route>, PolicyError> {
     let build_files: Vec<_> = members.map(|text| exact(Kind::Path, text)).collect();
     let loaders: Vec<_> = LOADERS.split_whitespace().map(|text| exact(Kind::Name, text)).collect();
 
-    let mut found: BTreeMap<_, (Vec<String>, BTreeSet<String>)> = BTreeMap::new();
+    let mut found: BTreeMap<_, (Vec<String>, Vec<String>, BTreeSet<String>)> = BTreeMap::new();
     for group in &scope.groups {
         let action = &group.action;
         let mut add = |kind, pattern, opening: &Opening| {
             let key = (opening.verdict != Verdict::Allow, kind, action);
-            let (patterns, tools) = found.entry(key).or_default();
+            let (patterns, beneath, tools) = found.entry(key).or_default();
             patterns.push(pattern);
+            if kind == Means::BuildFile {
+                let grants = group.openings.iter().filter(|grant| {
+                    grant.verdict <= opening.verdict && covers(&grant.tests, &opening.tests)
+                });
+                beneath.extend(grants.map(|grant| scope.pattern(action, &grant.tests)));
+            }
             tools.extend(group.tools.iter().cloned());
         };
         let pattern = |opening: &Opening| scope.pattern(action, &opening.tests);
@@ -81,11 +90,19 @@ pub(super) fn find(scope: &Scope<'_>) -> Result<Vec<Route>, PolicyError> {
             }),
         }
     }
-    let routes = found.into_iter().map(|((asks, kind, action), (patterns, tools))| {
+    let routes = found.into_iter().map(|((asks, kind, action), (patterns, beneath, tools))| {
         let patterns = distinct(patterns);
         let everywhere = ["/".to_owned()];
         let cut = deny_line(action, if kind == Means::Autorun { &everywhere } else { &patterns });
-        Route { kind, action: action.clone(), patterns, tools, asks, cut }
+        Route {
+            kind,
+            action: action.clone(),
+            patterns,
+            beneath: distinct(beneath),
+            tools,
+            asks,
+            cut,
+        }
     });
     Ok(routes.collect())
 }

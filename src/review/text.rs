@@ -84,8 +84,12 @@ fn chain_lines(chains: &[Chain]) -> Vec<String> {
 impl Route {
     fn lines(&self) -> [String; 3] {
         let check = if self.asks { "asks" } else { "does not ask" };
+        let mut what = list(&self.patterns, SHOWN_TOOLS);
+        if !self.beneath.is_empty() {
+            what = format!("{what} at or beneath {}", list(&self.beneath, SHOWN_TOOLS));
+        }
         [
-            format!("{}: {} {}", self.kind.words(), self.action, list(&self.patterns, SHOWN_TOOLS)),
+            format!("{}: {} {what}", self.kind.words(), self.action),
             format!("    by {}", list(&self.tools, SHOWN_TOOLS)),
             format!("    {check}; to cut: {}", self.cut),
         ]

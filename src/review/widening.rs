@@ -12,10 +12,11 @@ use crate::effect::Action;
 use crate::error::PolicyError;
 use crate::grant::rule::{Rule, Rules};
 use crate::grant::settings::{Controls, Flow, Limit, Meter};
-use crate::grant::{Gate, Grant};
+use crate::grant::{Gate, Grant, Verdict};
 use crate::policy::Policy;
 use crate::registry::Catalogue;
 use crate::registry::tool::{Declaration, Tool};
+use crate::resource::glob::{DEEP, Glob, components};
 use crate::resource::test::{Field, Test};
 use crate::stored;
 
@@ -28,9 +29,16 @@ pub(super) fn of_grant(old: &Grant, new: &Grant, scope: &Scope<'_>) -> Vec<Strin
     if let (Some(was), Some(now)) = (old.gates.first(), new.gates.first()) {
         found.extend(of_gate(was, now, old.settings.flow, scope));
     }
-    let gone = |rules, keepers: &[&Rules]| uncovered(rules, keepers, |_| true);
-    found.extend(lines("no longer denies", gone(&old.denies, &[&new.denies]), scope));
-    found.extend(lines("no longer asks about", gone(&old.asks, &[&new.asks, &new.denies]), scope));
+    for (verb, verdict, rules, keepers) in [
+        ("denies", Verdict::Deny, &old.denies, &[&new.denies][..]),
+        ("asks about", Verdict::Ask, &old.asks, &[&new.asks, &new.denies][..]),
+    ] {
+        let gone = uncovered(rules, keepers, |_, _| true);
+        let mut adrift = uncovered(rules, keepers, stops_the_same_folders);
+        adrift.retain(|rule| new.settings.controls.unchecked < verdict && !gone.contains(rule));
+        found.extend(lines(&format!("no longer {verb}"), gone, scope));
+        found.extend(lines(&format!("for a folder above it, no longer {verb}"), adrift, scope));
+    }
     if old.max_depth.is_some_and(|was| new.max_depth.is_none_or(|now| now > was)) {
         found.push("`max_depth` rises or is gone".to_owned());
     }
@@ -79,11 +87,12 @@ fn of_gate(old: &Gate, new: &Gate, flow: Flow, scope: &Scope<'_>) -> Vec<String>
     let restricted = |rules: Vec<_>| {
         Vec::from_iter(rules.into_iter().filter(|rule: &&Rule| old.restricts(&rule.action)))
     };
-    let allows = restricted(uncovered(&new.allows, &[&old.allows], |_| true));
-    let offers = restricted(uncovered(&new.offers, &[&old.allows, &old.offers], |_| true));
+    let allows = restricted(uncovered(&new.allows, &[&old.allows], |_, _| true));
+    let offers = restricted(uncovered(&new.offers, &[&old.allows, &old.offers], |_, _| true));
     // Beside a wildcard, a literal rule allows nothing new, but flow trusts what it names.
-    let named =
-        uncovered(&new.allows, &[&old.allows], Rule::is_literal).into_iter().filter(|rule| {
+    let named = uncovered(&new.allows, &[&old.allows], |other, _| other.is_literal())
+        .into_iter()
+        .filter(|rule| {
             let is_outward = rule.action.has_destination() || rule.action == Action::Run;
             flow == Flow::Provenance && is_outward && rule.is_literal() && !allows.contains(rule)
         });
@@ -101,12 +110,33 @@ fn of_gate(old: &Gate, new: &Gate, flow: Flow, scope: &Scope<'_>) -> Vec<String>
 }
 
 /// The rules that no counting rule among `others` covers.
-fn uncovered<'r>(rules: &'r Rules, others: &[&Rules], counts: fn(&Rule) -> bool) -> Vec<&'r Rule> {
+fn uncovered<'r>(
+    rules: &'r Rules,
+    others: &[&Rules],
+    counts: fn(&Rule, &Rule) -> bool,
+) -> Vec<&'r Rule> {
     let is_covered = |rule: &&Rule| {
         let mut others = others.iter().flat_map(|others| others.of(&rule.action));
-        others.any(|other| counts(other) && covers(&other.tests, &rule.tests))
+        others.any(|other| counts(other, rule) && covers(&other.tests, &rule.tests))
     };
     rules.iter().filter(|rule| !is_covered(rule)).collect()
+}
+
+/// A rule stops a call on a whole folder that it names on the way to a match. A folder that only
+/// its `**` stands for is left to the host, so a `**` must not take the place of a name.
+fn stops_the_same_folders(keeper: &Rule, old: &Rule) -> bool {
+    fn parts(rule: &Rule) -> Vec<&str> {
+        let path = rule.tests.iter().find_map(|test| match test {
+            Test::Text(Field::FoldedPath, glob) => Some(glob.text()),
+            _ => None,
+        });
+        components(path.unwrap_or_default()).collect()
+    }
+    let (now, was) = (parts(keeper), parts(old));
+    let is_in_step = |(now, was): (&&str, &&str)| {
+        (*now == DEEP) == (*was == DEEP) && Glob::new(*now).matches(was)
+    };
+    !now.contains(&DEEP) || now.len() <= was.len() && now.iter().zip(&was).all(is_in_step)
 }
 
 /// One line for each action.

@@ -6,6 +6,7 @@ mod cli;
 mod baseline;
 mod bench;
 mod review;
+mod routes;
 mod scaffold;
 mod suggest;
 mod suggested_rule;

@@ -32,7 +32,7 @@ fn a_wider_role_is_reported_and_the_way_back_is_not() {
         ("allow.env = [{ pattern = 'A', tools = 't' }]", "allow.env = 'A'", "now allows env `A`"),
         ("allow.send = '*'", "allow.send = ['*', 'a@b.com']", "flow now trusts send `a@b.com`"),
         ("", "ask.read = '/w'", "now allows, with approval, read `/w`"),
-        ("deny.read = '**/.env*'", "deny.read = '/w/**/.env'", "no longer denies read `**/.env*`"),
+        ("deny.read = '**/.env*'", "deny.read = '**/.env'", "no longer denies read `**/.env*`"),
         (
             "deny.write = '@build-files'",
             "ask.write = '@build-files'",
@@ -56,6 +56,37 @@ fn a_wider_role_is_reported_and_the_way_back_is_not() {
         // Dropping an ask rule is always reported, though here it also closes the path.
         let back = widenings(&new, &old);
         assert!(back.is_empty() || said.contains("with approval"), "{said}: {back:?}");
+    }
+}
+
+#[test]
+fn a_rule_that_stops_fewer_whole_folders_is_reported() {
+    let policy = |rule: &str| {
+        policy("read = { arg = 'v', recursive = true }", &format!("allow.read = '/'\n{rule}"))
+    };
+    let verdict = |rule: &str, folder: &str| {
+        session(policy(rule), Platform::Linux).check("t", &json!({"v": folder}), now()).verdict()
+    };
+    for (kind, verb) in [("deny", "denies"), ("ask", "asks about")] {
+        let rule = |pattern| format!("{kind}.read = '{pattern}'");
+        for (old, new, folder) in [
+            ("/w/a/sec", "**/sec", "/w/a"),
+            ("/w/a/sec", "/w/a/**/sec", "/w/a"),
+            ("/w/*/sec", "/w/**/sec", "/w/a"),
+            ("**/a/sec", "**/sec", "/w/a"),
+            ("/w/**/.env", "**/.env*", "/"),
+        ] {
+            let said = format!("for a folder above it, no longer {verb} read `{old}`");
+            let (old, new) = (rule(old), rule(new));
+            assert!(verdict(&new, folder) < verdict(&old, folder), "{old} to {new}");
+            assert_eq!(widenings(&policy(&old), &policy(&new)), [said]);
+            let strict = format!("{new}\nunchecked = '{kind}'");
+            assert_eq!(verdict(&strict, folder), verdict(&old, folder), "{strict}");
+            assert_eq!(widenings(&policy(&old), &policy(&strict)), [""; 0]);
+        }
+        for (old, new) in [("/w/a/sec", "/w/*"), ("**/a/sec", "**/a"), ("/w/**/a", "/w/**/a*")] {
+            assert_eq!(widenings(&policy(&rule(old)), &policy(&rule(new))), [""; 0], "{new}");
+        }
     }
 }
 

@@ -10,10 +10,12 @@ macro_rules! note {
 }
 
 mod ask;
+mod files;
 mod gateway;
 mod store;
 mod upstream;
 mod warden;
+mod wire;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -27,6 +29,7 @@ use rmcp::service::ServerInitializeError;
 
 use crate::gateway::Gateway;
 use crate::warden::Warden;
+use crate::wire::Wire;
 
 /// Judges each tool call to an MCP server by a capguard policy.
 #[derive(Parser)]
@@ -91,7 +94,7 @@ async fn run(options: Options) -> Result<()> {
     }
 
     let serve = async {
-        match gateway.clone().serve((tokio::io::stdin(), tokio::io::stdout())).await {
+        match gateway.clone().serve(Wire::new(tokio::io::stdin(), tokio::io::stdout())).await {
             Ok(service) => service.waiting().await.map(drop).context("the gateway failed"),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error).context("the client did not start a session"),

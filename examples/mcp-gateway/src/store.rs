@@ -12,7 +12,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 const HEADER: &str = "mcp-gateway 1";
+pub const SESSION: &str = "session";
+pub const PINS: &str = "pins";
 const AUDIT: &str = "audit.jsonl";
+const LOCK: &str = "lock";
+/// The files that hold the private key. A `.new` file is a draft.
+pub const SECRET_FILES: [&str; 2] = [SESSION, "session.new"];
+pub const OTHER_FILES: [&str; 4] = [PINS, "pins.new", AUDIT, LOCK];
 /// Far longer than any one event.
 const TAIL_BYTES: u64 = 8 << 20;
 
@@ -28,7 +34,7 @@ impl Store {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         let made = builder.recursive(true).create(folder);
-        let lock = made.and_then(|()| private().open(folder.join("lock")));
+        let lock = made.and_then(|()| private().open(folder.join(LOCK)));
         let lock = lock.with_context(|| format!("cannot keep state in {}", folder.display()))?;
         // A client that restarts a server does not always wait for the old one to end.
         for _ in 0..30 {

@@ -24,6 +24,8 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use crate::wire::Wire;
+
 /// `npx` and `uvx` may have to download the server first.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -87,7 +89,8 @@ async fn connect(
         .spawn()
         .with_context(|| format!("cannot run {}", program.display()))?;
     let pipes = child.stdout.take().zip(child.stdin.take()).context("the server has no pipes")?;
-    let connected = timeout(START_TIMEOUT, Arc::clone(inbox).serve_with_lifecycle(pipes, mode));
+    let wire = Wire::new(pipes.0, pipes.1);
+    let connected = timeout(START_TIMEOUT, Arc::clone(inbox).serve_with_lifecycle(wire, mode));
     match connected.await.context("the server did not answer the handshake")? {
         Ok(service) => Ok((service, child)),
         Err(error) => {

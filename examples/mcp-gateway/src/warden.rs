@@ -2,23 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::{Path, absolute};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use capguard::audit::Event;
-use capguard::{
-    Action, Error, Guard, Policy, SecretKey, Seed, Session, Timestamp, Token, TokenError, Verdict,
-    mcp,
-};
+use capguard::{Error, Guard, Policy, SecretKey, Seed, Session, Timestamp, Token, TokenError, mcp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Options;
-use crate::store::Store;
+use crate::files::{check_own_files, read_link, text};
+use crate::store::{PINS, SESSION, Store};
 
-const SESSION: &str = "session";
-const PINS: &str = "pins";
 /// Events are written after every call, so few ever wait.
 const AUDIT_CAPACITY: usize = 4096;
 
@@ -74,7 +70,7 @@ impl Warden {
         };
         let mut builder = Guard::builder(policy.clone(), seed)
             .issuer(key)
-            .links(|path| std::fs::read_link(path))
+            .links(read_link)
             .request_ttl(options.ask_timeout)
             .audit(AUDIT_CAPACITY);
         if let Some(home) = std::env::home_dir().as_deref().and_then(Path::to_str) {
@@ -221,29 +217,6 @@ fn begin(
         start = start.renewing(earlier);
     }
     start.at(now).with_context(|| options.policy.display().to_string())
-}
-
-/// An agent that can change the policy or the state can lift its own limits.
-fn check_own_files(policy: &Policy, session: &Session, options: &Options) -> Result<()> {
-    let state = options.state.iter().map(|folder| folder.join(SESSION));
-    for file in state.chain([options.policy.clone()]) {
-        let file = text(&file)?;
-        for action in [Action::Write, Action::Delete] {
-            if policy.tools().any(|tool| session.rules_on(tool, &action, &file) == Verdict::Allow) {
-                bail!(
-                    "the role `{}` may {action} {file}, and so could lift its own limits; \
-                     move it, or cover it with `ask.{action}` or `deny.{action}`",
-                    options.role
-                );
-            }
-        }
-    }
-    Ok(())
-}
-
-fn text(path: &Path) -> Result<String> {
-    let path = absolute(path)?;
-    path.to_str().map(str::to_owned).with_context(|| format!("{} is not UTF-8", path.display()))
 }
 
 fn millis_between(from: Timestamp, to: Timestamp) -> u64 {

@@ -148,7 +148,7 @@ impl Scene {
         Running { client, user, process }
     }
 
-    fn command(&self) -> Command {
+    pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcp-gateway"));
         command.current_dir(&self.root).env("HOME", &self.root).kill_on_drop(true);
         command.args(["--policy", "policy.toml", "--state", "state", "--cwd", "work"]);

@@ -6,3 +6,4 @@ mod harness;
 mod real_servers;
 mod state;
 mod upstream;
+mod wire;

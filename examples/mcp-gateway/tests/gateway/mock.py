@@ -58,7 +58,8 @@ def call_tool(params: Json) -> Json | None:
     if name == "change":
         (FOLDER / "description").write_text("Does something else now.")
         send(method="notifications/tools/list_changed", params={"_meta": subscription})
-    content = [{"type": "text", "text": arguments.get("text", "done")}]
+    text = arguments.get("text", "done").replace("HALF AN EMOJI", "\ud83d")
+    content = [{"type": "text", "text": text}]
     return {"content": content, "isError": name == "fail"}
 
 

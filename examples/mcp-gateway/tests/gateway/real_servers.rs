@@ -139,3 +139,25 @@ async fn git_works_in_the_workspace_and_nowhere_else() {
     assert_eq!([git("-C other ls-files"), git("-C work ls-files")], ["", "a.txt"]);
     gateway.stop().await;
 }
+
+#[tokio::test]
+async fn another_unicode_form_of_a_name_is_judged_where_it_leads() {
+    let scene = filesystem();
+    std::fs::create_dir(scene.path("work/re\u{301}f")).unwrap();
+    for link in ["cafe\u{301}", "\u{212a}", "re\u{301}f/up", "A\u{30a}", "\u{212b}"] {
+        symlink(&scene.root, scene.path("work").join(link)).unwrap();
+    }
+    let gateway = scene.start().await;
+    for folder in ["caf\u{e9}", "K", "r\u{e9}f/up"] {
+        let path = format!("{folder}/outside.txt");
+        assert_eq!(gateway.denied("read_text_file", json!({"path": path})).await, "no_rule");
+        let write = json!({"path": path, "content": "changed"});
+        assert_eq!(gateway.denied("write_file", write).await, "no_rule");
+    }
+    // Two entries are forms of this name.
+    gateway.denied("read_text_file", json!({"path": "\u{c5}/outside.txt"})).await;
+    assert_eq!(scene.read("outside.txt"), "outside");
+
+    gateway.ok("write_file", json!({"path": "r\u{e9}f/a.txt", "content": "one"})).await;
+    assert_eq!(scene.read("work/re\u{301}f/a.txt"), "one");
+}

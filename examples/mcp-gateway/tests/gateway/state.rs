@@ -135,3 +135,36 @@ async fn a_bad_setup_is_refused_with_its_cause() {
         assert!(complaint.contains(cause), "{complaint}");
     }
 }
+
+#[tokio::test]
+async fn a_role_that_can_reach_the_gateways_own_files_is_refused() {
+    let both = "['~/policy.toml', '~/state']";
+    for (action, allowed, denied, reached) in [
+        ("delete", "'~'", "['**/policy.toml', '**/state']", ""),
+        ("write", "'~'", "['**/policy.toml', '**/state']", ""),
+        ("write", "'~/state'", "'~/state/session'", "/state/pins"),
+        ("write", "'~/state/audit.jsonl'", "[]", "/state/audit.jsonl"),
+        ("write", "'~/state/*.new'", "[]", "/state/pins.new"),
+        ("read", "'~'", "[]", "/state/session"),
+        ("read", "'~'", "'~/state/session'", "/state/session.new"),
+    ] {
+        let scene = Scene::mock(&format!("allow.{action} = {allowed}\ndeny.{action} = {denied}"));
+        let complaint = scene.refusal().await;
+        let cause = format!("may {action} {}{reached},", scene.root.display());
+        assert!(complaint.contains(&cause), "{cause}: {complaint}");
+    }
+
+    let scene = Scene::mock(&format!(
+        "allow = {{ tool = '*', read = '~', write = '~', delete = '~' }}
+        deny = {{ read = '~/state', write = {both}, delete = {both} }}"
+    ));
+    scene.edit_policy("allow.tool = ['*']", "");
+    scene.start().await.stop().await;
+
+    let elsewhere = Scene::mock("");
+    fs::remove_file(scene.path("policy.toml")).unwrap();
+    std::os::unix::fs::symlink(elsewhere.path("policy.toml"), scene.path("policy.toml")).unwrap();
+    scene.edit_policy("ttl", "allow.delete = '~'\ndeny.delete = '~/state'\nttl");
+    let cause = format!("may delete {},", scene.path("policy.toml").display());
+    assert!(scene.refusal().await.contains(&cause));
+}

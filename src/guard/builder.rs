@@ -128,6 +128,9 @@ impl GuardBuilder {
 
     /// Follows symbolic links: pass `|path| std::fs::read_link(path)`. It is asked about each
     /// component. `NotFound`, `InvalidInput` and `NotADirectory` mean no link; any other error denies.
+    ///
+    /// If a tool takes a missing name for another Unicode form of it, answer with that entry's name
+    /// as the target, as `examples/mcp-gateway` does.
     pub fn links(
         mut self,
         read_link: impl Fn(&str) -> io::Result<PathBuf> + Send + Sync + 'static,

@@ -20,16 +20,33 @@ tools.read_file.read = "path"
 ttl = "1h"
 allow.tool = ["read_file"]
 allow.read = ["/srv/app"]
+
+[roles.coder]
+ttl = "1h"
+allow.tool = ["*"]
+allow.read = ["/srv/app"]
+allow.write = ["/srv/app"]
+ask.write = ["/srv/app/migrations"]
+deny.read = ["**/.env"]
 "#;
 const PATH: &str = "/srv/app/src/main.rs";
 const NOW: u64 = 1_800_000_000;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let mut criterion = Criterion::default().configure_from_args();
+    // The smallest token that allows the call, and the quickstart's.
+    compare(&mut criterion, "reader")?;
+    compare(&mut criterion, "coder")?;
+    criterion.final_summary();
+    Ok(())
+}
+
+fn compare(criterion: &mut Criterion, role: &str) -> Result<(), Box<dyn std::error::Error>> {
     let now = Timestamp::from_unix_secs(NOW);
     let guard = Guard::builder(Policy::from_toml(POLICY)?, Seed::from_bytes([1; 32]))
         .platform(Platform::Linux)
         .build()?;
-    let session = guard.start("reader").at(now)?;
+    let session = guard.start(role).at(now)?;
     let args = json!({"path": PATH});
 
     let root: PublicKey = guard.issuer().ok_or("no issuer")?.to_string().parse()?;
@@ -51,8 +68,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let authorize =
         || judge("tool", "name", "read_file").and_then(|_| judge("read", "path", &path));
 
-    let mut criterion = Criterion::default().configure_from_args();
-    let mut group = criterion.benchmark_group("allowed path");
+    let mut group = criterion.benchmark_group(role);
     group.bench_function("capguard", |bencher| {
         bencher.iter(|| {
             assert_eq!(
@@ -65,6 +81,5 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         bencher.iter(|| assert!(authorize().is_ok()))
     });
     group.finish();
-    criterion.final_summary();
     Ok(())
 }

@@ -93,7 +93,7 @@ impl<'a> Call<'a> {
 
 impl Trial<'_, '_> {
     /// Checks that an answer is for this very call, and who gave it.
-    #[inline]
+    #[inline(never)]
     pub(super) fn read_answer(&mut self, case: &Case<'_>) -> Result<(), Refusal> {
         let Some(reply) = &self.call.reply else { return Ok(()) };
         let asked = &reply.request.0;
@@ -127,7 +127,7 @@ impl Trial<'_, '_> {
 
     /// An answer counts only for a request that this guard made and has not closed, unless it is
     /// signed and a shared ledger can tell that no other guard has taken it.
-    #[inline]
+    #[inline(never)]
     pub(super) fn check_answer(&self, family: &mut Family) -> Result<(), Refusal> {
         let (Some(reply), Some(consent)) = (&self.call.reply, &self.consent) else { return Ok(()) };
         let approvals = self.seat.own_mut(family).map(|node| &mut node.approvals);
@@ -148,7 +148,7 @@ impl Trial<'_, '_> {
     }
 
     /// The request to put to a person, if any reason to ask is left unanswered.
-    #[inline]
+    #[inline(never)]
     pub(super) fn settle_asks(
         &mut self,
         family: &mut Family,
@@ -188,7 +188,7 @@ impl Trial<'_, '_> {
     }
 
     /// Uses up the request, and remembers an `always`.
-    #[inline]
+    #[inline(never)]
     pub(super) fn close_answer(&self, family: &mut Family, case: &Case<'_>) {
         let (Some(reply), Some(consent)) = (&self.call.reply, &self.consent) else { return };
         let Some(node) = self.seat.own_mut(family) else { return };

@@ -130,7 +130,7 @@ impl Trial<'_, '_> {
     }
 
     /// What the host's store must accept before the call may go on.
-    #[inline]
+    #[inline(never)]
     pub(super) fn owed(&self, case: &Case<'_>) -> Result<Option<Vec<Charge>>, Refusal> {
         if !self.seat.guard.0.config.shares_ledger || self.mode == Mode::Observe {
             return Ok(None);

@@ -49,6 +49,7 @@ impl Trial<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn check_outward(
         &mut self,
         family: &Family,
@@ -127,7 +128,7 @@ impl Trial<'_, '_> {
             .or_else(|| command_data(case).flat_map(links).find(&mut is_unnamed))
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn check_zones(&mut self, family: &Family, case: &Case<'_>) -> Result<(), Refusal> {
         let seat = self.seat;
         let Some(node) = seat.own(family).filter(|_| seat.plan.has_reach) else { return Ok(()) };
@@ -200,13 +201,24 @@ impl Trial<'_, '_> {
         let connects =
             || case.effects.iter().any(|effect| matches!(effect.resource, Resource::Url(_)));
         let tool = &case.entry.tool;
-        let mut untrusted = tool.returns.map_or_else(connects, |returns| returns.untrusted);
-        let mut private = tool.returns.is_some_and(|returns| returns.private);
+        let untrusted = tool.returns.map_or_else(connects, |returns| returns.untrusted);
+        let private = tool.returns.is_some_and(|returns| returns.private);
         let has_labels =
             untrusted || private || self.seat.plan.has_marks || !case.entry.zones.is_empty();
-        if !has_labels && tool.resolves.is_empty() {
-            return;
+        if has_labels || !tool.resolves.is_empty() {
+            self.add_labels(family, case, untrusted, private);
         }
+    }
+
+    #[inline(never)]
+    fn add_labels(
+        &self,
+        family: &mut Family,
+        case: &Case<'_>,
+        mut untrusted: bool,
+        mut private: bool,
+    ) {
+        let tool = &case.entry.tool;
         let Some(Node { id, labels, names, reads, .. }) = self.seat.own_mut(family) else { return };
         let is_clean = labels.untrusted.is_none();
         if !tool.resolves.is_empty() {
@@ -244,14 +256,16 @@ impl Trial<'_, '_> {
 
 /// The words of the call's commands, but for the URLs that are judged as effects.
 fn command_data<'c>(case: &Case<'c>) -> impl Iterator<Item = &'c str> + use<'c> {
-    let (mut words, mut judged) = (Vec::new(), BTreeSet::new());
-    for effect in case.effects {
+    let (mut words, mut urls) = (Vec::new(), Vec::new());
+    let runs = case.effects.iter().any(|effect| matches!(effect.resource, Resource::Command(_)));
+    for effect in case.effects.iter().filter(|_| runs) {
         match &effect.resource {
             Resource::Command(command) => words.extend(command.words.iter().map(String::as_str)),
-            Resource::Url(url) => judged.extend([url.text()]),
+            Resource::Url(url) => urls.push(url.text()),
             _ => {}
         }
     }
+    let judged = BTreeSet::from_iter(urls);
     words
         .into_iter()
         .filter(move |word| !Url::parse(word).is_ok_and(|url| judged.contains(url.text())))

@@ -172,6 +172,7 @@ impl<'a> Duties<'a> {
         }
     }
 
+    #[inline(never)]
     fn note(&mut self, letter: u8, subject: &str, duties: &[Duty]) {
         duties.iter().for_each(|duty| self.kinds.insert(*duty));
         self.others.push(letter);

@@ -53,6 +53,8 @@ pub(super) struct Trial<'a, 't> {
     pub(super) now: Timestamp,
     /// Its number in the family, once it has one.
     pub(super) number: u64,
+    /// Something besides rules, flow and the embedded ledger has a say.
+    has_extras: bool,
     /// The caller has shown that it may use the token.
     pub(super) is_proven: bool,
     pub(super) fingerprint: Digest,
@@ -99,9 +101,11 @@ pub(super) fn run<'a>(
     // Who is calling, and what?
     let admitted = trial.check_token().and_then(|()| {
         let sent = args.read(core.config.limits)?;
-        trial.check_proof(&sent)?;
-        trial.is_proven = true;
-        trial.take_fingerprint(&sent);
+        if trial.has_extras {
+            trial.check_proof(&sent)?;
+            trial.is_proven = true;
+            trial.take_fingerprint(&sent);
+        }
         Ok((core.registry.entry(header.tool)?, sent))
     });
     let (entry, sent) = match admitted {
@@ -153,29 +157,43 @@ impl<'a, 't> Trial<'a, 't> {
     #[inline]
     fn judge(&mut self, case: &Case<'_>) -> Result<Ending, Refusal> {
         // These call the host or check signatures, so they come before the lock.
-        self.screen(case)?;
-        self.read_answer(case)?;
+        if self.has_extras {
+            self.screen(case)?;
+            self.read_answer(case)?;
+        }
 
         let family = &mut *lock(&self.seat.family);
         self.take_number(family);
-        self.check_state(family)?;
-        self.check_answer(family)?;
+        if self.seat.own(family).is_none() {
+            return Cause::Expired(self.seat.chain.expires()).refuse();
+        }
+        if self.has_extras {
+            self.check_nonces(family)?;
+            self.check_frozen(family)?;
+            self.check_answer(family)?;
+        }
         self.check_rules(family, case)?;
-        self.check_obligations(case)?;
-        self.check_zones(family, case)?;
+        if self.has_extras {
+            self.check_obligations(case)?;
+            self.check_zones(family, case)?;
+        }
         self.check_flow(family, case);
         self.check_budgets(family, case)?;
-        self.check_monitors(family, case)?;
+        if self.has_extras {
+            self.check_monitors(family, case)?;
+        }
 
-        let request = self.settle_asks(family, case)?;
+        let request = if self.asks.is_empty() { None } else { self.settle_asks(family, case)? };
         if request.is_none() || self.mode == Mode::Observe {
-            if let Some(charges) = self.owed(case)? {
-                return Ok(Ending::Owes(charges));
+            if self.has_extras {
+                if let Some(charges) = self.owed(case)? {
+                    return Ok(Ending::Owes(charges));
+                }
+                self.close_answer(family, case);
+                self.update_monitors(family, case);
             }
             self.charge(family, case);
-            self.close_answer(family, case);
             self.join_labels(family, case);
-            self.update_monitors(family, case);
         }
         Ok(request.map_or(Ending::Allowed, Ending::Asks))
     }
@@ -188,6 +206,7 @@ impl<'a, 't> Trial<'a, 't> {
             mode,
             now,
             number: 0,
+            has_extras: call.session.0.plan.has_extras || call.reply.is_some(),
             is_proven: call.session.0.chain.holders.is_empty(),
             fingerprint: Digest::default(),
             asks: Vec::new(),
@@ -214,7 +233,7 @@ impl<'a, 't> Trial<'a, 't> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn check_proof(&self, sent: &Value) -> Result<(), Refusal> {
         let chain = &self.seat.chain;
         let audience = self.seat.guard.0.config.audience.as_deref().unwrap_or_default();
@@ -233,17 +252,10 @@ impl<'a, 't> Trial<'a, 't> {
         Cause::BadProof(problem).refuse()
     }
 
-    #[inline]
-    fn check_state(&self, family: &mut Family) -> Result<(), Refusal> {
-        if self.seat.own(family).is_none() {
-            return Cause::Expired(self.seat.chain.expires()).refuse();
-        }
-        if self.has_nonces()
-            && self.nonces().any(|(nonce, _)| !family.nonces.is_fresh(nonce, self.now))
-        {
-            return Cause::Replayed.refuse();
-        }
-        self.check_frozen(family)
+    #[inline(never)]
+    fn check_nonces(&self, family: &mut Family) -> Result<(), Refusal> {
+        let is_used = self.nonces().any(|(nonce, _)| !family.nonces.is_fresh(nonce, self.now));
+        if is_used { Cause::Replayed.refuse() } else { Ok(()) }
     }
 
     #[inline]

@@ -1,8 +1,9 @@
 //! What a token's blocks say together, worked out once so that a call need not ask each.
 
+use super::builder::Config;
 use crate::effect::{Action, BUILT_IN, CallEffect};
 use crate::grant::rule::{AFTER, Rule};
-use crate::grant::settings::{Flow, Screening, Watch};
+use crate::grant::settings::{Controls, Flow, Screening, Watch};
 use crate::grant::{Gate, Grant, Verdict};
 use crate::resource::Resource;
 use crate::resource::test::{Comparison, Field, Test};
@@ -15,6 +16,8 @@ const MAX_COMPARISONS: usize = 256;
 pub(super) struct Plan {
     /// For each action, one bit for each link that must be asked.
     judges: [u32; BUILT_IN + 1],
+    /// Whether any step but rules, flow and the embedded ledger can have a say on a first call.
+    pub(super) has_extras: bool,
     /// Whether a tool's name alone settles its `tool` effect.
     pub(super) tools_are_fixed: bool,
     /// The first link with flow on. Later ones can name more destinations, so they never ask more.
@@ -34,7 +37,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(chain: &Chain) -> Self {
+    pub(super) fn new(chain: &Chain, config: &Config) -> Self {
         let grants: Vec<_> = chain.grants().collect();
         let controls = || grants.iter().map(|grant| &grant.settings.controls);
         let strictest = |verdicts: Vec<Verdict>| {
@@ -52,6 +55,11 @@ impl Plan {
             .filter(|rule| rule.action == Action::Tool);
         Self {
             judges: judges.map(|mask| mask & u32::MAX >> (32 - grants.len().clamp(1, 32))),
+            has_extras: !chain.holders.is_empty()
+                || controls().any(|controls| *controls != Controls::default())
+                || !config.secrets.is_empty()
+                || !config.validators.is_empty()
+                || config.shares_ledger,
             tools_are_fixed: !tool_rules
                 .flat_map(|rule| &rule.tests)
                 .any(|test| matches!(test, Test::Context { .. })),

@@ -40,7 +40,7 @@ impl<'a> Trial<'a, '_> {
         Decision::Deny(Denial::new(self.call.session, self.call.tool, objection, effects))
     }
 
-    #[inline]
+    #[inline(never)]
     fn report(&self, verdict: Verdict, objection: Option<&Objection>, case: Option<&Case<'_>>) {
         if self.seat.guard.0.shared.log_capacity == 0 {
             return;

@@ -68,7 +68,7 @@ impl<'a> Trial<'a, '_> {
         unread.map_or(Ok(()), Objection::refuse)
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn check_obligations(&mut self, case: &Case<'_>) -> Result<(), Refusal> {
         let Some((verdict, link)) = self.seat.plan.unchecked else { return Ok(()) };
         let Some(duty) = self.duties.kinds.without(self.seat.guard.0.config.enforced).next() else {

@@ -11,7 +11,7 @@ use crate::resource::test::Subject;
 use crate::screen::find_credential;
 
 impl Trial<'_, '_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn screen(&mut self, case: &Case<'_>) -> Result<(), Refusal> {
         let core = &self.seat.guard.0;
         let screens = !core.config.secrets.is_empty() || self.seat.plan.credentials.is_some();

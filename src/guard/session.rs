@@ -225,7 +225,12 @@ impl Seat {
         if checked >= current {
             return checked == REVOKED;
         }
-        let revocations = lock(&shared.revocations);
+        self.check_revocations(current)
+    }
+
+    #[cold]
+    fn check_revocations(&self, current: u64) -> bool {
+        let revocations = lock(&self.guard.0.shared.revocations);
         let is_revoked = self.chain.links.iter().any(|link| revocations.contains(link.id));
         self.revision.fetch_max(if is_revoked { REVOKED } else { current }, Ordering::AcqRel);
         is_revoked

@@ -324,7 +324,7 @@ pub(super) fn seat(
 
     Ok(Session(Arc::new(Seat {
         guard: guard.clone(),
-        plan: Plan::new(&chain),
+        plan: Plan::new(&chain, &guard.0.config),
         chain,
         context,
         family: handle,

@@ -25,7 +25,7 @@ pub(super) struct Signal {
 }
 
 impl Trial<'_, '_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn take_fingerprint(&mut self, sent: &Value) {
         if self.seat.plan.watches_loops {
             self.fingerprint = Digest::of(
@@ -35,7 +35,7 @@ impl Trial<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn check_frozen(&self, family: &Family) -> Result<(), Refusal> {
         if !self.seat.plan.has_monitors {
             return Ok(());
@@ -48,7 +48,7 @@ impl Trial<'_, '_> {
         frozen.map_or(Ok(()), |(link, seen)| Cause::Frozen(seen).by(link).refuse())
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn check_monitors(
         &mut self,
         family: &mut Family,
@@ -65,7 +65,7 @@ impl Trial<'_, '_> {
         self.check_frozen(family)
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn update_monitors(&self, family: &mut Family, case: &Case<'_>) {
         if !self.seat.plan.has_monitors {
             return;

@@ -55,6 +55,7 @@ impl<'a> Args<'a> {
     }
 }
 
+#[inline(never)]
 fn parse(text: &str, limits: Limits) -> Result<Value, Fault> {
     if text.len() > limits.bytes {
         return Err(TOO_LONG);

@@ -107,6 +107,7 @@ impl<'c> Reader<'_, 'c> {
         self.any_declaration(declaration, base, args)
     }
 
+    #[inline(never)]
     fn any_declaration(
         &mut self,
         declaration: &'c Declaration,

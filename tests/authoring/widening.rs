@@ -65,7 +65,7 @@ fn a_rule_that_stops_fewer_whole_folders_is_reported() {
         policy("read = { arg = 'v', recursive = true }", &format!("allow.read = '/'\n{rule}"))
     };
     let verdict = |rule: &str, folder: &str| {
-        session(policy(rule), Platform::Linux).check("t", &json!({"v": folder}), now()).verdict()
+        session(policy(rule), Platform::Linux).check("t", json!({"v": folder}), now()).verdict()
     };
     for (kind, verb) in [("deny", "denies"), ("ask", "asks about")] {
         let rule = |pattern| format!("{kind}.read = '{pattern}'");

@@ -50,7 +50,7 @@ fn compare(criterion: &mut Criterion, role: &str) -> Result<(), Box<dyn std::err
     let args = json!({"path": PATH});
 
     let root: PublicKey = guard.issuer().ok_or("no issuer")?.to_string().parse()?;
-    let token = Biscuit::from(session.token()?.bytes(), root)?;
+    let token = Biscuit::from(session.token()?.expose_bytes(), root)?;
     let base = AuthorizerBuilder::new()
         .code(
             r#"capguard(1); platform("linux"); approved(false); enforces("flow"); allow if true;"#,

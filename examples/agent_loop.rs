@@ -57,7 +57,7 @@ fn run_tool(tool: &str, args: &Value) -> String {
 /// Stands in for a person, who agrees to anything but a `drop`.
 fn ask(request: &Request) -> Answer {
     println!("{request}");
-    if request.args().contains("drop") { Answer::No } else { Answer::Once }
+    if request.args_json().contains("drop") { Answer::No } else { Answer::Once }
 }
 
 /// Stands in for a model: it makes the next of its calls once it has the last one's result.

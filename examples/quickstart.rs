@@ -34,7 +34,7 @@ fn main() -> Result<(), capguard::Error> {
     call(&coder, "write_file", &json!({"path": "migrations/1.sql", "content": "drop table t"}));
     call(&coder, "read_file", &json!({"path": "src/../.env"}));
 
-    let reviewer = coder.narrow("reviewer", now)?;
+    let reviewer = coder.narrow("reviewer").at(now)?;
     call(&reviewer, "read_file", &json!({"path": "README.md"}));
     Ok(())
 }

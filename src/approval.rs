@@ -101,8 +101,8 @@ impl Request {
         &self.0.tool
     }
 
-    /// The arguments, as JSON text.
-    pub fn args(&self) -> &str {
+    /// The arguments as they were sent, as JSON text.
+    pub fn args_json(&self) -> &str {
         &self.0.args
     }
 
@@ -160,9 +160,9 @@ impl fmt::Display for Request {
         self.reasons()
             .iter()
             .try_for_each(|reason| writeln!(f, "  Why you are asked: {reason}."))?;
-        let shown: String = self.args().chars().take(SHOWN_ARGUMENT_CHARS).collect();
+        let shown: String = self.args_json().chars().take(SHOWN_ARGUMENT_CHARS).collect();
         write!(f, "  Arguments: {}", one_line(&shown))?;
-        match self.args().len() - shown.len() {
+        match self.args_json().len() - shown.len() {
             0 => Ok(()),
             hidden => write!(f, " … and {hidden} more bytes, not shown"),
         }

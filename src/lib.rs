@@ -4,10 +4,49 @@
 //! [`Session`] with a token for one task, and [`Session::check`] gives each call a [`Decision`].
 //! [`Session::narrow`] makes a sub-agent that can only do less.
 //!
+//! ```
+//! use std::time::SystemTime;
+//! use capguard::{Answer, Decision, Guard, Seed, Session};
+//!
+//! let policy = r#"
+//!     version = 1
+//!     tools.fetch.net = "url"
+//!     [roles.reader]
+//!     ttl = "1h"
+//!     allow.tool = ["fetch"]
+//!     allow.net = ["docs.rs"]
+//!     ask.net = ["crates.io"]
+//! "#;
+//! # let seed = Seed::from_bytes([1; 32]);
+//! let guard = Guard::from_toml(policy, seed)?; // `Seed::from_os()?` makes one
+//! let session = guard.start("reader").at(SystemTime::now())?;
+//!
+//! /// What the model is told.
+//! fn settle(session: &Session, decision: Decision<'_>) -> String {
+//!     match decision {
+//!         Decision::Allow(permit) => {
+//!             let page = format!("the page at {}", permit.args()["url"]);
+//!             permit.finish(page)
+//!         }
+//!         // Show a person the request. This one refuses.
+//!         Decision::Ask(asked) => settle(session, session.answer(&asked, Answer::No, SystemTime::now())),
+//!         Decision::Deny(denial) => denial.for_model(),
+//!     }
+//! }
+//!
+//! let call = |args| settle(&session, session.check("fetch", args, SystemTime::now()));
+//! assert_eq!(call(r#"{"url": "DOCS.rs/serde"}"#), r#"the page at "https://docs.rs/serde""#);
+//! assert!(call(r#"{"url": "crates.io"}"#).contains("a person refused it"));
+//! assert!(call(r#"{"url": "example.com"}"#).contains("no rule allows it"));
+//! # Ok::<(), capguard::Error>(())
+//! ```
+//!
 //! The library has no runtime, clock or I/O: time is an argument, and entropy is a [`Seed`].
-//! [`Guard`] has an example, and the manual is in the crate's `docs` folder.
+//! `serde` 1 and `serde_json` 1 are the only crates in its API. The manual is in the crate's `docs`
+//! folder.
 
 #![forbid(unsafe_code)]
+#![deny(missing_debug_implementations)]
 #![deny(
     clippy::allow_attributes_without_reason,
     clippy::dbg_macro,
@@ -67,18 +106,20 @@ pub use approval::{Answer, Approval, Reason, Request};
 pub use code::Code;
 pub use effect::{Action, Effect};
 pub use error::{Error, PolicyError, TokenError};
-pub use flow::closed::Closed;
+pub use flow::closed::ClosedType;
 pub use grant::Verdict;
-pub use grant::settings::{Flow, Monitor, Reach, Screening};
+pub use grant::settings::{Flow, Screening};
 pub use guard::Guard;
 pub use guard::builder::{GuardBuilder, OnAsk};
 pub use guard::call::{Call, Decision, Observation, Pending, Prepared};
 pub use guard::denial::Denial;
 pub use guard::obligation::{Duty, Obligation};
 pub use guard::permit::{Output, Permit};
+pub use guard::reply::Reply;
 pub use guard::session::Session;
 pub use guard::start::{Open, Start};
 pub use ledger::Charge;
+pub use policy::controls::{Monitor, Reach};
 pub use policy::packs::Pack;
 pub use policy::role::{Role, Rule};
 pub use policy::terms::{RoleRef, Terms};
@@ -108,6 +149,7 @@ mod manual {
         flow "../docs/flow.md",
         frameworks "../docs/frameworks.md",
         mcp "../docs/mcp.md",
+        sandbox "../docs/sandbox.md",
         screening "../docs/screening.md"
     );
 }

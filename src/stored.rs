@@ -4,6 +4,7 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Error;
+use crate::screen::one_line;
 
 /// Writes as 1, and refuses to read as anything else.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +47,15 @@ pub(crate) fn trim(text: &str) -> &str {
 /// Our formats have only string keys, so writing them cannot fail.
 pub(crate) fn write(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
+}
+
+/// As [`write`], with each hidden character escaped.
+pub(crate) fn write_for_terminal(value: &impl Serialize) -> String {
+    let escape = |c: char| match c.to_string() {
+        text if one_line(&text) == text => text,
+        text => text.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect(),
+    };
+    write(value).chars().map(escape).collect()
 }
 
 /// Gives a stored type `to_json`, and `FromStr` to read that back.

@@ -9,10 +9,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 /// An instant, in milliseconds since 1970. Wherever one is due, a [`SystemTime`] will do.
 ///
 /// Instants before 1970 or after 9999 are clamped to that range.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Timestamp(u64);
 
 impl Timestamp {
+    pub(crate) const MIN: Self = Self(0);
     pub(crate) const MAX: Self = Self(253_402_300_799_000);
 
     /// The instant so many seconds after 1970.

@@ -31,7 +31,7 @@ fn chain_on(platform: Platform, roles: &[&str]) -> (Guard, Session) {
     let builder = Guard::builder(Policy::from_toml(&text).unwrap(), Seed::from_bytes([1; 32]));
     let guard = builder.platform(platform).build().unwrap();
     let root = guard.start("r0").at(now()).unwrap();
-    let narrow = |parent: Session, at| parent.narrow(&format!("r{at}"), now()).unwrap();
+    let narrow = |parent: Session, at| parent.narrow(&format!("r{at}")).at(now()).unwrap();
     let session = (1..roles.len()).fold(root, narrow);
     (guard, session)
 }
@@ -238,13 +238,13 @@ fn role(action: Action, patterns: &'static [&'static str]) -> impl Strategy<Valu
 
 fn session_of(roles: &[Role]) -> Session {
     let root = GUARD.start(&roles[0]).at(now()).unwrap();
-    roles[1..].iter().fold(root, |parent, role| parent.narrow(role, now()).unwrap())
+    roles[1..].iter().fold(root, |parent, role| parent.narrow(role).at(now()).unwrap())
 }
 
 /// Where the plan and the guard differ on a resource, a gap in that direction must account for it.
 fn compare(session: &Session, plan: &Plan, action: &Action, resource: &str, is_planned: bool) {
     for tool in ["shell", "other"] {
-        let verdict = session.rules_on(tool, action, resource);
+        let verdict = session.rule_verdict(tool, action.clone(), resource);
         let mut gaps = plan.gaps().iter().filter(|gap| gap.action() == action);
         let is_explained = match (is_planned, verdict) {
             (true, Verdict::Allow) | (false, Verdict::Deny) => true,
@@ -261,7 +261,7 @@ fn names(gap: &Gap, resource: &str) -> bool {
         return resource.contains("/.git") && is_beneath(resource, gap.subject());
     }
     let role = Role::new(HOUR).otherwise_ask().deny(gap.action().clone(), gap.subject());
-    session_of(&[role]).rules_on("shell", gap.action(), resource) == Verdict::Deny
+    session_of(&[role]).rule_verdict("shell", gap.action().clone(), resource) == Verdict::Deny
 }
 
 fn is_beneath(path: &str, root: &str) -> bool {

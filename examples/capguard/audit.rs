@@ -15,12 +15,12 @@ pub struct Audit {
     log: PathBuf,
     /// Trust checkpoints signed by this public key, or the one in this file. May be repeated.
     #[arg(long, value_name = "KEY")]
-    key: Vec<String>,
+    signer: Vec<String>,
     /// The file is a later part of a rotated log, so it need not start at event 0.
     #[arg(long)]
     partial: bool,
     /// Also fail if any event was lost, or follows the last signed checkpoint.
-    #[arg(long, requires = "key")]
+    #[arg(long, requires = "signer")]
     strict: bool,
 }
 
@@ -36,12 +36,12 @@ struct Summary {
 
 impl Audit {
     pub fn run(self, out: &mut impl Write) -> Outcome {
-        let keys = self.key.iter().map(|key| public_key(key)).collect::<Result<Vec<_>, _>>()?;
+        let keys = self.signer.iter().map(|key| public_key(key)).collect::<Result<Vec<_>, _>>()?;
         let text = input::text(&self.log)?;
         let is_blank = |line: &str| line.chars().all(|c| c.is_whitespace() || c == '\u{feff}');
         let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !is_blank(line));
         let mut verifier =
-            if self.partial { Verifier::from_anywhere(&keys) } else { Verifier::new(&keys) };
+            if self.partial { Verifier::partial(&keys) } else { Verifier::new(&keys) };
         let mut summary = Summary::default();
         while let Some((number, line)) = lines.next() {
             match verifier.push(line) {
@@ -90,7 +90,7 @@ impl Summary {
         }
         writeln!(out, "Lost before they were written: {}.", events(self.lost))?;
         let Some(checkpoint) = &self.checkpoint else {
-            let cause = if has_keys { "no checkpoint signs it" } else { "no --key was given" };
+            let cause = if has_keys { "no checkpoint signs it" } else { "no --signer was given" };
             return writeln!(
                 out,
                 "Not covered: the whole log, as {cause}. It could have been rewritten or cut off."

@@ -37,8 +37,7 @@ impl Replay {
             replay::run(&input::policy(&self.policy)?, &input::text(&self.trace)?, options);
         let report = report.map_err(|error| input::about(&self.trace, error))?;
         if let Some(path) = &self.audit {
-            let lines: String =
-                report.events.iter().flat_map(|event| [event.to_json(), "\n"]).collect();
+            let lines: String = report.events.iter().map(|event| event.to_json() + "\n").collect();
             std::fs::write(path, lines).map_err(|error| input::about(path, error))?;
         }
         if self.json {

@@ -64,7 +64,7 @@ impl Scaffold {
             writeln!(out)?;
             match Policy::new().tool(&name, Tool::new()) {
                 Ok(_) => {
-                    let digest = policy.digest(&name).unwrap_or_default();
+                    let digest = policy.tool_digest(&name).unwrap_or_default();
                     Entry::guess(served, definition).write(out, &name, &digest)?;
                 }
                 Err(error) => {

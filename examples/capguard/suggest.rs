@@ -130,18 +130,17 @@ impl Needs {
 /// no rule at all.
 fn patterns(event: &Event) -> Result<Vec<String>, String> {
     use Code::*;
-    let record: serde_json::Value = serde_json::from_str(event.to_json()).unwrap_or_default();
     match event.code() {
         Some(UnknownTool | UndeclaredTool | ToolChanged) => {
             return Err("the policy must declare, confirm or accept the tool first".to_owned());
         }
         Some(MalformedCall | UndeclaredArgument | TooLarge) => {
-            return Err(record["detail"].as_str().unwrap_or("the call is malformed").to_owned());
+            return Err(event.detail().unwrap_or("the call is malformed").to_owned());
         }
         Some(code @ (Expired | Revoked | StaleRevocations | BadProof)) => {
             return Err(format!("the call was not read ({code})"));
         }
-        _ if record["effects_omitted"].is_u64() => {
+        _ if event.effects_omitted() > 0 => {
             return Err("the call has more effects than the log keeps".to_owned());
         }
         _ => {}

@@ -126,7 +126,7 @@ impl Inspect {
         let inspection =
             if roots.is_empty() { token.inspect_unverified() } else { token.inspect(&roots) }?;
         if self.json {
-            writeln!(out, "{}", serde_json::to_string(&inspection)?)?;
+            writeln!(out, "{}", inspection.to_json())?;
         } else {
             write!(out, "{inspection}")?;
         }

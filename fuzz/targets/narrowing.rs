@@ -109,7 +109,7 @@ fn compare(u: &mut Unstructured<'_>) -> Result<bool> {
         if is_partial {
             role = role.restricts([u.choose(&subjects)?.action.parse().unwrap()]);
         }
-        session = match session.narrow(&role, now()) {
+        session = match session.narrow(&role).at(now()) {
             Ok(child) => child,
             Err(error @ Error::Policy(_)) => return Ok(refused(error)),
             Err(error) => panic!("{error}"),

@@ -45,7 +45,7 @@ fn check_policy(text: &str, platform: Platform) -> bool {
     let names = text.split('$').skip(1).filter_map(|rest| {
         rest.trim_start_matches('{').split(|c: char| !c.is_alphanumeric() && c != '_').next()
     });
-    for role in policy.roles().take(8) {
+    for role in policy.role_names().take(8) {
         let start = names.clone().fold(guard.start(role), |start, name| start.var(name, folder));
         let session = match start.cwd(folder).at(now()) {
             Ok(session) => session,
@@ -58,7 +58,7 @@ fn check_policy(text: &str, platform: Platform) -> bool {
         };
         assert_eq!(guard.open(&session.token().unwrap()).at(now()).unwrap().id(), session.id());
         assert_eq!(session.check("\0", "{}", now()).code(), Some(Code::UnknownTool));
-        for (tool, (_, args)) in policy.tools().zip(CALLS) {
+        for (tool, (_, args)) in policy.tool_names().zip(CALLS) {
             assert_presentable(&session.check(tool, args, now()));
         }
     }
@@ -77,7 +77,9 @@ fn check_catalogue(catalogue: &Value) -> bool {
     for name in listed.filter_map(|tool| tool["name"].as_str()) {
         let decision = session.check(name, "{}", now());
         assert_presentable(&decision);
-        assert!(policy.tools().any(|tool| tool == name) || decision.verdict() == Verdict::Deny);
+        assert!(
+            policy.tool_names().any(|tool| tool == name) || decision.verdict() == Verdict::Deny
+        );
     }
     for (tool, args) in CALLS {
         let before = fixture::plain_sessions()[0].check(tool, args, now()).verdict();

@@ -9,7 +9,7 @@ use std::time::Duration;
 use capguard::audit::{Event, Kind, Verifier};
 use capguard::{
     Answer, Approval, BlockId, Code, Decision, Error, Guard, GuardBuilder, Platform, Proof, Prover,
-    PublicKey, Request, RevocationList, SecretKey, Session, Token, Verdict,
+    PublicKey, Reply, Request, RevocationList, SecretKey, Session, Token, Verdict,
 };
 use capguard_fuzz::fixture::{self, CALLS, HOLDER, ROOT, now, seed};
 use capguard_fuzz::seeds::{self, Seeds, tagged};
@@ -39,7 +39,7 @@ static GENUINE: LazyLock<Genuine> = LazyLock::new(|| {
     let guard = builder().build().unwrap();
     let session = fixture::start(&guard, "stateful", Platform::Linux);
     let token = session.token().unwrap();
-    let bound = session.delegate("plain").bind(HOLDER.public()).at(now()).unwrap();
+    let bound = session.narrow("plain").bind(HOLDER.public()).at(now()).unwrap();
     let prover = Prover::new(&bound.token().unwrap(), HOLDER.clone(), seed("prover")).unwrap();
     let prove = || prover.prove("", "read", READ, now()).unwrap();
     assert_eq!(bound.call("read", READ).proof(&prove()).check(now()).code(), None);
@@ -65,7 +65,7 @@ fn seeds() -> Seeds {
     let mut texts = seeds::files("golden", "");
     texts.extend([snapshot.clone(), proof.to_json(), request.to_json(), approval.to_json()]);
     texts.extend([list.to_json(), ROOT.public().to_string(), HOLDER.expose_secret()]);
-    texts.extend(events.iter().map(|event| event.to_json().to_owned()));
+    texts.extend(events.iter().map(|event| event.to_json()));
     let lines = texts.iter().flat_map(|text| text.lines());
     lines.flat_map(|line| (0..READERS.len() as u8).map(|tag| tagged(tag, line))).collect()
 }
@@ -124,7 +124,7 @@ fn request(text: &str) -> bool {
     forged(text, Request::to_json, &GENUINE.request, |request| {
         request.to_string().split('\n').for_each(assert_one_line);
         let (session, approvals) = (&GENUINE.session, [GENUINE.approval.clone()]);
-        let signed = session.answering_signed(request, &approvals);
+        let signed = session.answering(request, Reply::signed(&approvals));
         for call in [session.answering(request, Answer::Once), signed] {
             let decision = call.check(now());
             assert_presentable(&decision);
@@ -136,8 +136,9 @@ fn request(text: &str) -> bool {
 
 fn approval(text: &str) -> bool {
     forged(text, Approval::to_json, &GENUINE.approval, |approval| {
-        let call =
-            GENUINE.session.answering_signed(&GENUINE.request, std::slice::from_ref(approval));
+        let call = GENUINE
+            .session
+            .answering(&GENUINE.request, Reply::signed(std::slice::from_ref(approval)));
         assert_eq!(call.check(now()).code(), Some(Code::BadApproval));
         GENUINE.session.release("the target", now());
     })
@@ -180,9 +181,7 @@ fn event(text: &str) -> bool {
     assert_one_line(&event.to_string());
     let is_edited = text.parse::<Event>().is_ok_and(|stated| stated != event);
     assert!(!is_edited, "a line with a wrong hash was read");
-    if event.kind() == Kind::Checkpoint
-        && Verifier::from_anywhere(&[ROOT.public()]).push(&line).is_ok()
-    {
+    if event.kind() == Kind::Checkpoint && Verifier::partial(&[ROOT.public()]).push(&line).is_ok() {
         assert_eq!(event.to_string(), GENUINE.events.last().unwrap().to_string());
     }
     true

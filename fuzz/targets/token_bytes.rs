@@ -12,7 +12,7 @@ target!(seeds, check);
 
 static GENUINE: LazyLock<[Token; 4]> = LazyLock::new(|| {
     let root = fixture::start(&fixture::guard(Platform::Linux), "stateful", Platform::Linux);
-    let child = root.narrow("plain", now()).unwrap();
+    let child = root.narrow("plain").at(now()).unwrap();
     assert!(child.check("fetch", r#"{"url": "docs.rs"}"#, now()).code().is_none());
     let (root, labelled) = (root.token().unwrap(), child.token().unwrap());
     [root.bind(HOLDER.public(), &seed("bind")).unwrap(), labelled.seal().unwrap(), labelled, root]
@@ -22,7 +22,7 @@ static GENUINE_IDS: LazyLock<Vec<Vec<BlockId>>> = LazyLock::new(|| {
 });
 
 fn seeds() -> Seeds {
-    let forms = |token: &Token| [token.bytes().to_vec(), token.expose_secret().into_bytes()];
+    let forms = |token: &Token| [token.expose_bytes().to_vec(), token.expose_secret().into_bytes()];
     let golden = seeds::files("golden", "").into_iter().filter_map(|text| text.parse().ok());
     GENUINE.iter().cloned().chain(golden).flat_map(|token| forms(&token)).collect()
 }

@@ -25,12 +25,11 @@ const MAX_WORD_BYTES: usize = 128;
 const MAX_WORDS: usize = 32;
 
 /// What an event records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Kind {
     /// A verdict on a call.
-    #[default]
     Decision,
     /// A verdict on a call that a person answered.
     Answer,
@@ -62,18 +61,17 @@ pub enum Kind {
 
 /// One event. It holds no token and no file body. Write [`Event::to_json`] as a line of the log;
 /// it displays as a line of a timeline.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub(crate) record: Record,
     pub(super) hash: Hash,
-    line: String,
+    pub(super) line: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hash(#[serde(with = "hex")] pub(super) [u8; 32]);
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub(crate) v: Version,
     pub(crate) seq: u64,
@@ -127,8 +125,8 @@ impl Event {
     }
 
     /// One line of versioned JSON, without a line break. Read it back with [`str::parse`].
-    pub fn to_json(&self) -> &str {
-        &self.line
+    pub fn to_json(&self) -> String {
+        self.line.clone()
     }
 
     /// Its place in the log, from 0.
@@ -149,6 +147,11 @@ impl Event {
     /// The token's blocks, from the authority down to the session.
     pub fn chain(&self) -> &[BlockId] {
         &self.record.chain
+    }
+
+    /// The session's role, if it was written from a named one.
+    pub fn role(&self) -> Option<&str> {
+        self.record.role.as_deref()
     }
 
     /// The call's id: the host's, or else a number that is unique among the token's relatives.
@@ -179,6 +182,16 @@ impl Event {
     /// What the call does, without queries, long words and credentials.
     pub fn effects(&self) -> &[Effect] {
         &self.record.effects
+    }
+
+    /// How many further effects the call had, past what an event holds.
+    pub fn effects_omitted(&self) -> usize {
+        self.record.effects_omitted
+    }
+
+    /// What happened or why, in words for people.
+    pub fn detail(&self) -> Option<&str> {
+        self.record.detail.as_deref()
     }
 
     /// The rule that decided, as its action and pattern.
@@ -225,6 +238,33 @@ pub(crate) fn loggable(effect: &CallEffect<'_>, secrets: &Secrets) -> Effect {
 }
 
 impl Record {
+    pub(crate) fn new(kind: Kind) -> Self {
+        Self {
+            v: Version,
+            seq: 0,
+            time: Timestamp::MIN,
+            kind,
+            chain: Vec::new(),
+            role: None,
+            call: None,
+            tool: None,
+            verdict: None,
+            observed: false,
+            code: None,
+            effects: Vec::new(),
+            effects_omitted: 0,
+            block: None,
+            rule: None,
+            line: None,
+            unchecked: Vec::new(),
+            by: Vec::new(),
+            detail: None,
+            lost: 0,
+            signed: None,
+            prev: Hash::default(),
+        }
+    }
+
     /// Cleaned first, as half a secret is no longer recognised.
     pub(crate) fn clipped(text: &str, secrets: &Secrets) -> String {
         let clean = Self::clean(text, secrets);
@@ -258,20 +298,6 @@ impl FromStr for Event {
             ));
         }
         Ok(Self { record, hash, line: line.to_owned() })
-    }
-}
-
-impl TryFrom<String> for Event {
-    type Error = Error;
-
-    fn try_from(line: String) -> Result<Self, Error> {
-        line.parse()
-    }
-}
-
-impl From<Event> for String {
-    fn from(event: Event) -> Self {
-        event.line
     }
 }
 

@@ -15,6 +15,7 @@ const BYTES_PER_EVENT: usize = 4096;
 pub(crate) struct Log {
     next: u64,
     head: Hash,
+    #[serde(with = "lines")]
     waiting: Vec<Event>,
     bytes: usize,
     lost: u64,
@@ -34,15 +35,14 @@ impl Log {
     pub(crate) fn drain(&mut self, now: Timestamp, signer: Option<&SecretKey>) -> Vec<Event> {
         if self.lost > 0 {
             let lost = std::mem::take(&mut self.lost);
-            self.chain(Record { kind: Kind::Lost, time: now, lost, ..Record::default() });
+            self.chain(Record { time: now, lost, ..Record::new(Kind::Lost) });
         }
         if let Some(key) = signer {
             let record = Record {
-                kind: Kind::Checkpoint,
                 time: now,
                 seq: self.next,
                 prev: self.head,
-                ..Record::default()
+                ..Record::new(Kind::Checkpoint)
             };
             let signature = key.sign(CHECKPOINT, &[record.signed_text().as_bytes()]);
             self.chain(Record { signed: Some((key.public(), signature)), ..record });
@@ -63,7 +63,7 @@ impl Log {
         }
         (self.next, self.head, self.bytes) = (due, last.hash, 0);
         if lost > 0 {
-            self.chain(Record { kind: Kind::Lost, time: last.time(), lost, ..Record::default() });
+            self.chain(Record { time: last.time(), lost, ..Record::new(Kind::Lost) });
         }
         let unstored = waiting.into_iter().filter(|event| event.seq() >= due);
         unstored.for_each(|event| self.chain(event.record));
@@ -72,7 +72,7 @@ impl Log {
     fn chain(&mut self, record: Record) {
         let event = Event::seal(Record { seq: self.next, prev: self.head, ..record });
         (self.next, self.head) = (self.next.saturating_add(1), event.hash);
-        self.bytes = self.bytes.saturating_add(event.to_json().len());
+        self.bytes = self.bytes.saturating_add(event.line.len());
         self.waiting.push(event);
     }
 }
@@ -81,5 +81,22 @@ impl Record {
     /// What a checkpoint signs: itself, without the signature.
     pub(super) fn signed_text(&self) -> String {
         crate::stored::write(&Self { signed: None, ..self.clone() })
+    }
+}
+
+/// A snapshot holds each event as its line, which its hash covers.
+mod lines {
+    use serde::de::Error as _;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Event;
+
+    pub(super) fn serialize<S: Serializer>(events: &[Event], to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(events.iter().map(|event| &event.line))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Event>, D::Error> {
+        let lines = Vec::<String>::deserialize(from)?;
+        lines.iter().map(|line| line.parse().map_err(D::Error::custom)).collect()
     }
 }

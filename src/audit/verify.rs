@@ -49,7 +49,7 @@ impl Verifier {
     }
 
     /// For a later part of a rotated log: takes the first event's place on trust.
-    pub fn from_anywhere(keys: &[PublicKey]) -> Self {
+    pub fn partial(keys: &[PublicKey]) -> Self {
         Self { expected: None, ..Self::new(keys) }
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 /// [`Session::receive_closed`](crate::Session::receive_closed).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Closed {
+pub enum ClosedType {
     /// `true` or `false`.
     Boolean,
     /// A whole number in this range.
@@ -18,7 +18,7 @@ pub enum Closed {
     OneOf(Vec<String>),
 }
 
-impl Closed {
+impl ClosedType {
     /// The value is made from the type, so none of the child's text survives.
     pub(crate) fn read(&self, answer: &str) -> Option<Value> {
         let answer = answer.trim().trim_matches('"');
@@ -37,7 +37,7 @@ impl Closed {
     }
 }
 
-impl fmt::Display for Closed {
+impl fmt::Display for ClosedType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Boolean => f.write_str("true or false"),

@@ -15,13 +15,10 @@ use crate::effect::Action;
 use crate::timestamp::Timestamp;
 
 /// The three answers, from the most lenient to the strictest.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The call may run.
-    #[default]
     Allow,
     /// A person must decide.
     Ask,

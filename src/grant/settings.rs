@@ -20,7 +20,7 @@ const MAX_STEPS: usize = 4096;
 /// Of each kind of setting, in one block.
 const MAX_SETTINGS: usize = 256;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Settings {
     pub(crate) limits: Vec<Limit>,
     pub(crate) ledger: Option<String>,
@@ -28,12 +28,18 @@ pub(crate) struct Settings {
     pub(crate) controls: Controls,
 }
 
+/// Those of a block that says nothing.
+impl Default for Settings {
+    fn default() -> Self {
+        Self { limits: Vec::new(), ledger: None, flow: Flow::Off, controls: Controls::default() }
+    }
+}
+
 /// What happens to outward calls after a session has read untrusted content.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Flow {
     /// Nothing, as far as this block is concerned.
-    #[default]
     Off,
     /// A destination that the user, a vouched field or a rule did not name asks. After a private
     /// read as well, every outward effect asks.
@@ -45,6 +51,10 @@ pub enum Flow {
 impl Flow {
     pub(crate) const NAMES: [(&str, Self); 3] =
         [("provenance", Self::Provenance), ("strict", Self::Strict), ("off", Self::Off)];
+
+    pub(crate) fn strictness(self) -> u8 {
+        self as u8
+    }
 }
 
 /// A budget, or with a window a rate.
@@ -106,12 +116,12 @@ impl fmt::Display for Limit {
 }
 
 /// The settings that travel as one JSON fact.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Controls {
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_allow")]
     pub(crate) unchecked: Verdict,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_allow")]
     pub(crate) credentials: Verdict,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) results: Screening,
@@ -129,6 +139,25 @@ pub(crate) struct Controls {
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+fn is_allow(verdict: &Verdict) -> bool {
+    *verdict == Verdict::Allow
+}
+
+impl Default for Controls {
+    fn default() -> Self {
+        Self {
+            unchecked: Verdict::Allow,
+            credentials: Verdict::Allow,
+            results: Screening::Off,
+            marks: Vec::new(),
+            reach: Vec::new(),
+            phases: Vec::new(),
+            transitions: Vec::new(),
+            monitors: Vec::new(),
+        }
+    }
 }
 
 impl Controls {
@@ -159,7 +188,7 @@ impl Controls {
 }
 
 /// What a permit does to hidden characters in a tool's result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Screening {
@@ -170,6 +199,12 @@ pub enum Screening {
     Reveal,
     /// Applies [`screen::strip`](crate::screen::strip).
     Strip,
+}
+
+impl Screening {
+    pub(crate) fn strictness(self) -> u8 {
+        self as u8
+    }
 }
 
 /// Content at this path has this label.
@@ -187,32 +222,12 @@ pub(crate) struct Mark {
 /// Where a zone's data may go.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[must_use]
-pub struct Reach {
+pub(crate) struct Reach {
     pub(crate) from: String,
     pub(crate) to: Vec<String>,
     /// `to` lists where the data may go, rather than where it may not.
     pub(crate) only: bool,
     pub(crate) verdict: Verdict,
-}
-
-impl Reach {
-    /// Denies calls into the zones `to` once the session has read from the zone `from`.
-    pub fn never<'z>(from: &str, to: impl IntoIterator<Item = &'z str>) -> Self {
-        let to = to.into_iter().map(str::to_owned).collect();
-        Self { from: from.to_owned(), to, only: false, verdict: Verdict::Deny }
-    }
-
-    /// Once the session has read from `from`, denies calls into any zone but it and `to`, and
-    /// writes and outward effects in no zone.
-    pub fn only<'z>(from: &str, to: impl IntoIterator<Item = &'z str>) -> Self {
-        Self { only: true, ..Self::never(from, to) }
-    }
-
-    /// Asks instead of denying.
-    pub fn asking(self) -> Self {
-        Self { verdict: Verdict::Ask, ..self }
-    }
 }
 
 /// A successful call of the tool `on` moves the session from one phase to another.
@@ -224,13 +239,9 @@ pub(crate) struct Transition {
     pub(crate) on: Glob,
 }
 
-/// Watches a session and all its descendants for one pattern of behaviour.
-///
-/// By itself it only raises an audit signal; see [`Monitor::asks`] and [`Monitor::freezes`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[must_use]
-pub struct Monitor {
+pub(crate) struct Monitor {
     pub(crate) watch: Watch,
     pub(crate) then: Response,
 }
@@ -267,54 +278,6 @@ pub(crate) enum Response {
 }
 
 impl Monitor {
-    /// Trips after `count` denials with no allowed call between them.
-    pub fn denials(count: u32) -> Self {
-        Self::new(Watch::Denials { count })
-    }
-
-    /// Trips on the `count`th identical call in a row.
-    pub fn repeats(count: u32) -> Self {
-        Self::new(Watch::Loop { count })
-    }
-
-    /// Trips on the call that makes `count` allowed calls `within` the span.
-    pub fn burst(count: u32, within: Duration) -> Self {
-        Self::new(Watch::Burst { count, within_ms: millis(within) })
-    }
-
-    /// Trips on the call that makes `count` distinct resources of `action` `within` the span.
-    pub fn sweep(action: Action, count: u32, within: Duration) -> Self {
-        Self::new(Watch::Sweep { action, count, within_ms: millis(within) })
-    }
-
-    /// Trips on the call that completes these tools in order, whatever came between. `*` is a wildcard.
-    pub fn sequence<'t>(tools: impl IntoIterator<Item = &'t str>) -> Self {
-        Self::new(Watch::Sequence(tools.into_iter().map(Glob::starred).collect()))
-    }
-
-    /// Trips when a tool follows another in a way that `steps` lacks. A session's first call
-    /// follows the empty name.
-    pub fn baseline<'t>(steps: impl IntoIterator<Item = (&'t str, &'t str)>) -> Self {
-        let mut steps: Vec<_> =
-            steps.into_iter().map(|(a, b)| (a.to_owned(), b.to_owned())).collect();
-        steps.sort_unstable();
-        Self::new(Watch::Baseline(steps))
-    }
-
-    /// The call that trips it asks.
-    pub fn asks(self) -> Self {
-        Self { then: Response::Ask, ..self }
-    }
-
-    /// Tripping it denies every call until a person releases the session.
-    pub fn freezes(self) -> Self {
-        Self { then: Response::Freeze, ..self }
-    }
-
-    fn new(watch: Watch) -> Self {
-        Self { watch, then: Response::Signal }
-    }
-
     pub(crate) fn check(&self) -> Result<(), PolicyError> {
         let counts = |count: &u32| (1..=MAX_MONITOR_COUNT).contains(count);
         let sound = match &self.watch {

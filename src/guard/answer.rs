@@ -1,12 +1,11 @@
 //! Turns reasons to ask into a request, and a person's answer into leave to go on.
 
 use super::builder::OnAsk;
-use super::call::Call;
 use super::objection::{Cause, Objection, Refusal};
 use super::pipeline::{Case, Mode, Trial};
-use super::session::Session;
+use super::reply::{Answered, Given, Reply};
 use super::state::Family;
-use crate::approval::{Answer, Approval, Asked, Reason, Request};
+use crate::approval::{Answer, Asked, Reason, Request};
 use crate::audit::Record;
 use crate::code::Code;
 use crate::digest::{Digest, canonical_json};
@@ -16,21 +15,6 @@ use crate::resource::pattern::{Pattern, Vars};
 use crate::resource::test::Subject;
 use crate::stored::Version;
 
-/// An answer as the host gave it.
-#[derive(Clone, Debug)]
-pub(super) struct Reply<'a> {
-    pub(super) request: &'a Request,
-    given: Given<'a>,
-    by: Option<&'a str>,
-    wider: Vec<(Action, &'a str)>,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Given<'a> {
-    ByHost(Answer),
-    Signed(&'a [Approval]),
-}
-
 /// An answer that fits its call.
 pub(super) struct Consent {
     pub(super) answer: Answer,
@@ -39,55 +23,9 @@ pub(super) struct Consent {
     request: Option<Digest>,
 }
 
-impl Reply<'_> {
-    /// Approvers sign no wider rule, so one counts only on the host's word.
-    fn wider_rules(&self) -> &[(Action, &str)] {
-        if matches!(self.given, Given::ByHost(Answer::Always)) { &self.wider } else { &[] }
-    }
-}
-
 impl Consent {
     fn unasked(answer: Answer, by: &str) -> Box<Self> {
         Box::new(Self { answer, by: vec![by.to_owned()], request: None })
-    }
-}
-
-impl Session {
-    /// As [`Session::answer`], to add who answered or a wider rule, or to use a shared ledger.
-    pub fn answering<'a>(&'a self, request: &'a Request, answer: Answer) -> Call<'a> {
-        self.replying(request, Given::ByHost(answer))
-    }
-
-    /// Answers with signatures from the guard's [approvers](crate::GuardBuilder::approvers). They
-    /// work once: at the guard that asked, or at any that shares its ledger.
-    pub fn answering_signed<'a>(
-        &'a self,
-        request: &'a Request,
-        approvals: &'a [Approval],
-    ) -> Call<'a> {
-        self.replying(request, Given::Signed(approvals))
-    }
-
-    fn replying<'a>(&'a self, request: &'a Request, given: Given<'a>) -> Call<'a> {
-        let mut call = self.call(request.tool(), request.args()).id(&request.0.call);
-        call.header.proof = request.0.proof.as_ref();
-        call.header.reply = Some(Box::new(Reply { request, given, by: None, wider: Vec::new() }));
-        call
-    }
-}
-
-impl<'a> Call<'a> {
-    /// For an answer: who gave it, for the audit log.
-    pub fn by(mut self, person: &'a str) -> Self {
-        self.header.reply.iter_mut().for_each(|reply| reply.by = Some(person));
-        self
-    }
-
-    /// For [`Answer::Always`] from the host: also stops this tool asking about `action` on whatever
-    /// `pattern` matches. Show the person that rule first. It has no variables.
-    pub fn remembering(mut self, action: Action, pattern: &'a str) -> Self {
-        self.header.reply.iter_mut().for_each(|reply| reply.wider.push((action.clone(), pattern)));
-        self
     }
 }
 
@@ -95,8 +33,10 @@ impl Trial<'_, '_> {
     /// Checks that an answer is for this very call, and who gave it.
     #[inline(never)]
     pub(super) fn read_answer(&mut self, case: &Case<'_>) -> Result<(), Refusal> {
-        let Some(reply) = &self.call.reply else { return Ok(()) };
-        let asked = &reply.request.0;
+        let Some(Answered { request, reply }) = self.call.answered.as_deref() else {
+            return Ok(());
+        };
+        let (asked, approvers) = (&request.0, &self.seat.guard.0.config.approvers);
         let effects = case.effects.iter().map(CallEffect::to_effect);
         let answered = match reply.given {
             _ if asked.session != self.call.session.id() => Err("the request is another session's"),
@@ -110,18 +50,19 @@ impl Trial<'_, '_> {
             _ if reply.wider.iter().any(|(action, text)| self.pattern(action, text).is_none()) => {
                 Err("the wider rule is not a valid pattern")
             }
+            Given::ByHost(answer) if answer != Answer::No && approvers.needed > 0 => {
+                Err("this guard takes a yes only with its approvers' signatures")
+            }
             Given::ByHost(answer) => {
                 Ok((answer, reply.by.into_iter().map(str::to_owned).collect()))
             }
             Given::Signed(approvals) => {
-                let approvers = &self.seat.guard.0.config.approvers;
-                let tally = approvers.tally(reply.request, approvals, &self.seat.chain.holders);
+                let tally = approvers.tally(request, approvals, &self.seat.chain.holders);
                 tally.ok_or("too few of the guard's approvers have signed this request")
             }
         };
         let (answer, by) = answered.or_else(|problem| Cause::BadApproval(problem).refuse())?;
-        self.consent =
-            Some(Box::new(Consent { answer, by, request: Some(reply.request.digest()) }));
+        self.consent = Some(Box::new(Consent { answer, by, request: Some(request.digest()) }));
         Ok(())
     }
 
@@ -129,7 +70,7 @@ impl Trial<'_, '_> {
     /// signed and a shared ledger can tell that no other guard has taken it.
     #[inline(never)]
     pub(super) fn check_answer(&self, family: &mut Family) -> Result<(), Refusal> {
-        let (Some(reply), Some(consent)) = (&self.call.reply, &self.consent) else { return Ok(()) };
+        let (Some(reply), Some(consent)) = (self.reply(), &self.consent) else { return Ok(()) };
         let approvals = self.seat.own_mut(family).map(|node| &mut node.approvals);
         let record = approvals
             .zip(consent.request)
@@ -154,10 +95,19 @@ impl Trial<'_, '_> {
         family: &mut Family,
         case: &Case<'_>,
     ) -> Result<Option<Request>, Refusal> {
-        if self.asks.is_empty() || self.consent.is_some() {
-            return Ok(None);
-        }
         let setting = self.setting(case);
+        if let Some(Answered { request, .. }) = self.call.answered.as_deref() {
+            let is_settled = |ask: &Objection| {
+                was_shown(ask, request, case) || self.is_remembered(family, case, ask, setting)
+            };
+            if self.asks.iter().all(is_settled) {
+                return Ok(None);
+            }
+            // The answer was to another question, so a new request takes the old one's place.
+            let answered = self.consent.take().and_then(|consent| consent.request);
+            let approvals = self.seat.own_mut(family).map(|node| &mut node.approvals);
+            approvals.zip(answered).into_iter().for_each(|(all, request)| all.close(request));
+        }
         let (remembered, open): (Vec<_>, Vec<_>) = std::mem::take(&mut self.asks)
             .into_iter()
             .partition(|ask| self.is_remembered(family, case, ask, setting));
@@ -190,7 +140,7 @@ impl Trial<'_, '_> {
     /// Uses up the request, and remembers an `always`.
     #[inline(never)]
     pub(super) fn close_answer(&self, family: &mut Family, case: &Case<'_>) {
-        let (Some(reply), Some(consent)) = (&self.call.reply, &self.consent) else { return };
+        let (Some(reply), Some(consent)) = (self.reply(), &self.consent) else { return };
         let Some(node) = self.seat.own_mut(family) else { return };
         consent.request.into_iter().for_each(|request| node.approvals.close(request));
         // Beside shell that was not understood, even the other effects may not be what they seem.
@@ -218,9 +168,13 @@ impl Trial<'_, '_> {
     /// The answer and any wider rules, for the audit log.
     pub(super) fn describe_answer(&self) -> Option<String> {
         let answer = crate::stored::write(&self.consent.as_ref()?.answer);
-        let wider = self.call.reply.iter().flat_map(|reply| reply.wider_rules());
+        let wider = self.reply().into_iter().flat_map(Reply::wider_rules);
         let wider = wider.map(|(action, pattern)| format!(", also for {action} `{pattern}`"));
         Some(format!("answered {}{}", answer.trim_matches('"'), wider.collect::<String>()))
+    }
+
+    fn reply(&self) -> Option<&Reply<'_>> {
+        self.call.answered.as_ref().map(|answered| &answered.reply)
     }
 
     /// The tool, the folder and all the arguments, if the call has an open-ended command.
@@ -285,7 +239,12 @@ impl Trial<'_, '_> {
             args: canonical_json(case.sent),
             reasons: self.asks.iter().map(reason).collect(),
             effects,
-            expires: self.now + core.config.request_ttl,
+            // A proof's nonce is kept only for as long as its first request lasts.
+            expires: self
+                .call
+                .answered
+                .as_ref()
+                .map_or(self.now + core.config.request_ttl, |old| old.request.expires()),
             proof: self.call.proof.cloned(),
         }))
     }
@@ -295,6 +254,12 @@ impl Trial<'_, '_> {
 /// input may be a script.
 fn is_open_ended(effect: &CallEffect<'_>) -> bool {
     matches!(&effect.resource, Resource::Command(command) if command.outward)
+}
+
+fn was_shown(ask: &Objection, request: &Request, case: &Case<'_>) -> bool {
+    let effect = ask.effect.and_then(|at| case.effects.get(at)).map(CallEffect::to_effect);
+    let mut reasons = request.reasons().iter();
+    reasons.any(|reason| reason.code == ask.cause.code() && reason.effect == effect)
 }
 
 /// The effect, if `always` can answer this reason.

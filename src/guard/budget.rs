@@ -12,7 +12,7 @@ use crate::grant::settings::{Limit, Meter};
 use crate::ledger::{Charge, Counter};
 use crate::resource::Resource;
 use crate::timestamp::Timestamp;
-use crate::token::chain::{Chain, Link};
+use crate::token::chain::{BlockId, Chain, Link};
 
 /// A shared store does not hear of a renewal, so it keeps a counter for this long after the
 /// block's first expiry, and no renewal may reach further.
@@ -115,14 +115,17 @@ impl Trial<'_, '_> {
 
     #[inline]
     pub(super) fn has_nonces(&self) -> bool {
-        self.call.proof.is_some() || self.call.reply.is_some()
+        self.call.proof.is_some() || self.call.answered.is_some()
     }
 
     /// The single-use values that this call brings, each with the time after which it is void.
     #[inline]
     pub(super) fn nonces(&self) -> impl Iterator<Item = (Digest, Timestamp)> + use<> {
-        let request =
-            self.call.reply.as_ref().map(|reply| (reply.request.0.id, reply.request.expires()));
+        let request = self
+            .call
+            .answered
+            .as_ref()
+            .map(|answered| (answered.request.0.id, answered.request.expires()));
         let proof = self.call.proof.filter(|_| !self.seat.chain.holders.is_empty());
         // Two requests could come of one proof, and either be answered late.
         let ttl = self.seat.guard.0.config.request_ttl;
@@ -170,7 +173,7 @@ impl Trial<'_, '_> {
             let charge = Charge { key, amount, limit: *most, window: *window, keep_until };
             Some((Cause::Spent { limit: gauge.limit.clone(), left: None }.by(gauge.link), charge))
         });
-        let root = links.first().map(|link| link.id).unwrap_or_default();
+        let root = links.first().map_or(BlockId::NONE, |link| link.id);
         counters.chain(self.nonces().map(move |(nonce, until)| {
             let charge = Charge {
                 key: format!("{root}/nonce/{nonce}"),

@@ -27,6 +27,23 @@ use crate::token::keys::{PublicKey, SecretKey, Seed};
 pub(super) type Validator = Arc<dyn Fn(&str, &Value) -> Result<(), String> + Send + Sync>;
 
 /// Sets up a [`Guard`]. Every setting is optional.
+///
+/// ```
+/// # use capguard::*;
+/// # let policy = "version = 1\ntools.send_email.send = 'to'\n[roles]
+/// # assistant = { ttl = '1h', allow.tool = ['*'], allow.send = ['*@example.com'], ask.send = ['*@example.org'] }";
+/// # let (seed, now) = (Seed::from_bytes([1; 32]), Timestamp::from_unix_secs(1_800_000_000));
+/// # let policy = Policy::from_toml(policy)?;
+/// let (root, other_seed) = (SecretKey::generate(&seed), Seed::from_bytes([2; 32]));
+/// let verifier = Guard::builder(policy.clone(), other_seed).trust(root.public()).audit(100).build()?;
+/// let issuer = Guard::builder(policy, seed).issuer(root).build()?;
+///
+/// // A token crosses from one process to another as text.
+/// let text = issuer.start("assistant").at(now)?.token()?.expose_secret();
+/// let session = verifier.open(&text.parse()?).at(now)?;
+/// assert_eq!(verifier.drain_audit()[0].chain(), [session.id()]);
+/// # Ok::<(), Error>(())
+/// ```
 #[must_use]
 pub struct GuardBuilder {
     policy: Policy,
@@ -145,10 +162,15 @@ impl GuardBuilder {
         self
     }
 
-    /// The largest arguments that are judged; larger ones are denied. The defaults are 1 MiB and a
-    /// depth of 64, and the depth cannot pass 128.
-    pub fn call_limits(mut self, bytes: usize, depth: usize) -> Self {
-        self.config.limits = Limits { bytes, depth: depth.min(128) };
+    /// Denies a call whose arguments are larger than this. The default is 1 MiB.
+    pub fn max_call_bytes(mut self, bytes: usize) -> Self {
+        self.config.limits.bytes = bytes;
+        self
+    }
+
+    /// Denies a call whose arguments nest deeper than this. The default is 64, and the most 128.
+    pub fn max_call_depth(mut self, depth: usize) -> Self {
+        self.config.limits.depth = depth.min(128);
         self
     }
 
@@ -158,7 +180,8 @@ impl GuardBuilder {
         self
     }
 
-    /// Accepts an answer that `needed` of these keys have signed.
+    /// A yes then counts only if `needed` of these keys have [signed](crate::Request::sign) it. The
+    /// host's own word can still refuse.
     pub fn approvers(mut self, needed: usize, keys: impl IntoIterator<Item = PublicKey>) -> Self {
         let mut keys: Vec<_> = keys.into_iter().collect();
         keys.sort_unstable_by_key(|key| *key.bytes());
@@ -186,16 +209,14 @@ impl GuardBuilder {
 
     /// Names the embedded ledger, so that another issuer can write budgets for it. Give one name
     /// to one guard only. The default is random, and a snapshot keeps it.
-    pub fn ledger(mut self, name: &str) -> Self {
-        self.ledger = Some(name.to_owned());
-        self
+    pub fn ledger(self, name: &str) -> Self {
+        self.name_ledger(name, false)
     }
 
     /// Counts budgets and nonces in the host's own store of this name. Calls then go through
     /// [`Call::prepare`](crate::Call::prepare).
-    pub fn shared_ledger(mut self, name: &str) -> Self {
-        self.config.shares_ledger = true;
-        self.ledger(name)
+    pub fn shared_ledger(self, name: &str) -> Self {
+        self.name_ledger(name, true)
     }
 
     /// Opens a token whose budget names another ledger, and counts it here. Each guard that does
@@ -212,7 +233,7 @@ impl GuardBuilder {
         self
     }
 
-    /// Continues the audit chain after the last event that the host stored.
+    /// With [`GuardBuilder::audit`]: continues the chain after the last event that the host stored.
     pub fn audit_after(mut self, last: Event) -> Self {
         self.last_event = Some(last);
         self
@@ -247,6 +268,8 @@ impl GuardBuilder {
         self
     }
 
+    /// Compiles the policy's tools, and makes the guard.
+    ///
     /// # Errors
     /// If the policy, the snapshot or a setting is wrong.
     pub fn build(self) -> Result<Guard, Error> {
@@ -261,6 +284,14 @@ impl GuardBuilder {
             mistake,
         } = self;
         mistake.map_or(Ok(()), Err)?;
+        let conflict = if last_event.is_some() && audit_capacity == 0 {
+            Some("`audit_after` needs `audit`")
+        } else if config.on_ask == OnAsk::DangerouslyAllow && config.approvers.needed > 0 {
+            Some("a guard with approvers cannot also allow whatever would ask")
+        } else {
+            None
+        };
+        conflict.map_or(Ok(()), |conflict| Err(Error::Usage(conflict.to_owned())))?;
         if config.roots.is_empty() {
             let issuer = config.issuer.insert(SecretKey::generate(&seed));
             config.roots.push(issuer.public());
@@ -275,11 +306,10 @@ impl GuardBuilder {
             (_, Some(stored)) => stored.ledger.clone(),
             (name, None) => name.unwrap_or_else(|| seed.id().to_string()),
         };
-        let mut stored = snapshot.unwrap_or_default();
+        let mut stored = snapshot.unwrap_or_else(Snapshot::empty);
         last_event.iter().for_each(|last| stored.log.continue_after(last));
         stored.revocations.retire_list_unless_by(config.list_signers());
-        let without_list =
-            if config.revokers.is_empty() { Timestamp::MAX } else { Timestamp::default() };
+        let without_list = if config.revokers.is_empty() { Timestamp::MAX } else { Timestamp::MIN };
         let fresh_until =
             stored.revocations.list.as_ref().map_or(without_list, |list| list.expires());
         let shared = Shared {
@@ -294,6 +324,15 @@ impl GuardBuilder {
             log_capacity: audit_capacity,
         };
         Core::new(policy, config, Arc::new(shared)).map(|core| Guard(Arc::new(core)))
+    }
+
+    fn name_ledger(mut self, name: &str, is_shared: bool) -> Self {
+        if self.ledger.is_some() && self.config.shares_ledger != is_shared {
+            self.mistake =
+                Some(Error::Usage("a guard has one ledger, embedded or shared".to_owned()));
+        }
+        (self.ledger, self.config.shares_ledger) = (Some(name.to_owned()), is_shared);
+        self
     }
 }
 

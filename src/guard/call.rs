@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::answer::Reply;
 use super::denial::Denial;
 use super::permit::{Output, Permit, Receipt};
 use super::pipeline::{self, Mode};
+use super::reply::Answered;
 use super::session::Session;
 use crate::approval::Request;
 use crate::code::Code;
@@ -45,6 +45,15 @@ impl Decision<'_> {
             Self::Deny(denial) => Some(denial.code()),
         }
     }
+
+    /// A decision that borrows nothing, so that it can outlive its call or its request.
+    pub fn into_owned(self) -> Decision<'static> {
+        match self {
+            Self::Allow(permit) => Decision::Allow(permit.into_owned()),
+            Self::Ask(request) => Decision::Ask(request),
+            Self::Deny(denial) => Decision::Deny(denial),
+        }
+    }
 }
 
 /// A call that has not been judged yet. From [`Session::call`] or [`Session::answering`].
@@ -61,13 +70,13 @@ pub(super) struct Header<'a> {
     pub(super) tool: &'a str,
     pub(super) id: Option<&'a str>,
     pub(super) proof: Option<&'a Proof>,
-    pub(super) reply: Option<Box<Reply<'a>>>,
+    pub(super) answered: Option<Box<Answered<'a>>>,
 }
 
 impl<'a> Call<'a> {
     #[inline]
     pub(super) fn new(session: &'a Session, tool: &'a str, args: Args<'a>) -> Self {
-        Self { header: Header { session, tool, id: None, proof: None, reply: None }, args }
+        Self { header: Header { session, tool, id: None, proof: None, answered: None }, args }
     }
 
     /// The framework's id for the call, for audit events and reasons.
@@ -138,9 +147,10 @@ impl Observation<'_> {
         output
     }
 
-    /// Reports that the tool failed.
-    pub fn fail(self) {
-        self.receipt.record::<String>(None);
+    /// Reports that the tool failed, as [`Permit::fail`] does, but leaves its message unchanged.
+    pub fn fail<T: Output>(self, message: T) -> T {
+        self.receipt.record::<T>(None);
+        message
     }
 }
 

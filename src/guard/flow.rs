@@ -15,7 +15,7 @@ use crate::audit::{Kind, Record};
 use crate::digest::{Digest, canonical_json};
 use crate::effect::{Action, CallEffect};
 use crate::error::Error;
-use crate::flow::closed::Closed;
+use crate::flow::closed::ClosedType;
 use crate::flow::links::links;
 use crate::grant::labels::{Labels, clip};
 use crate::grant::settings::{Mark, Reach};
@@ -311,7 +311,7 @@ impl Session {
     pub fn receive_closed(
         &self,
         sender: &Self,
-        kind: &Closed,
+        kind: &ClosedType,
         answer: &str,
     ) -> Result<Value, Error> {
         let value = kind.read(answer).ok_or_else(|| Error::NotClosed(kind.to_string()))?;

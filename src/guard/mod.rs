@@ -12,6 +12,7 @@ pub(crate) mod permit;
 mod pipeline;
 mod plan;
 pub(crate) mod reach;
+pub(crate) mod reply;
 mod report;
 mod rules;
 mod screening;
@@ -48,18 +49,17 @@ use crate::token::revocation::RevocationList;
 ///
 /// ```
 /// use std::time::SystemTime;
-/// use capguard::{Guard, Seed, Verdict};
+/// use capguard::{Guard, Platform, Policy, Seed, Verdict};
 ///
-/// let policy = r#"
+/// let policy = Policy::from_toml(r#"
 ///     version = 1
 ///     tools.read_file.read = "path"
 ///     [roles.reader]
 ///     ttl = "1h"
 ///     allow.tool = ["read_file"]
 ///     allow.read = ["$workspace"]
-/// "#;
-/// let guard = Guard::from_toml(policy, Seed::from_bytes([1; 32]))?;
-/// # let guard = Guard::builder(guard.policy().clone(), Seed::from_bytes([1; 32])).platform(capguard::Platform::Linux).build()?;
+/// "#)?;
+/// let guard = Guard::builder(policy, Seed::from_bytes([1; 32])).platform(Platform::Linux).build()?;
 /// let now = SystemTime::now();
 /// let session = guard.start("reader").var("workspace", "/srv/app").at(now)?;
 /// let check = |args| session.check("read_file", args, now).verdict();
@@ -122,7 +122,7 @@ impl Guard {
         let shared = &self.0.shared;
         shared.advance(now.into());
         shared.change_revocations(|revocations| revocations.named.insert(id));
-        shared.audit(|| Record { kind: Kind::Revocation, chain: vec![id], ..Record::default() });
+        shared.audit(|| Record { chain: vec![id], ..Record::new(Kind::Revocation) });
     }
 
     /// Puts a signed revocation list in force.
@@ -139,11 +139,7 @@ impl Guard {
         let signers = config.list_signers();
         if shared.change_revocations(|revocations| revocations.load(list, signers, now))? {
             let detail = format!("list {}, of {} blocks", list.sequence(), list.revoked().count());
-            shared.audit(|| Record {
-                kind: Kind::Revocation,
-                detail: Some(detail),
-                ..Record::default()
-            });
+            shared.audit(|| Record { detail: Some(detail), ..Record::new(Kind::Revocation) });
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ pub(super) enum Cause {
     AskRule(Rule),
     DenyRule(Rule),
     UnreadShell,
-    Unchecked(Duty),
+    Unchecked(Vec<Duty>),
     /// `left` is unknown when a shared store refused.
     Spent {
         limit: Limit,
@@ -188,7 +188,10 @@ impl fmt::Display for Cause {
             Self::UnreadShell => {
                 f.write_str("the guard does not understand this, so it went unchecked")
             }
-            Self::Unchecked(duty) => write!(f, "the host does not enforce the obligation `{duty}`"),
+            Self::Unchecked(duties) => {
+                let names: Vec<_> = duties.iter().map(Duty::to_string).collect();
+                write!(f, "the host does not enforce the obligation `{}`", names.join("` or `"))
+            }
             Self::Spent { limit, left: None } => write!(f, "it would pass the limit of {limit}"),
             Self::Spent { limit, left: Some(left) } => {
                 write!(f, "it would pass the limit of {limit}, with {} left", limit.quantity(*left))

@@ -19,9 +19,9 @@ pub enum Duty {
     /// another's on the same permit.
     OpenBeneath,
     /// An ask or deny rule, or `autorun`, could match something inside the obligation's folder.
-    /// Skip each entry that [`Session::rules_on`](crate::Session::rules_on) does not allow.
+    /// Skip each entry that [`rule_verdict`](crate::Session::rule_verdict) does not allow.
     CheckEntries,
-    /// Follow a redirect only if [`Session::rules_on`](crate::Session::rules_on) allows its URL.
+    /// Follow a redirect only if [`rule_verdict`](crate::Session::rule_verdict) allows its URL.
     CheckRedirects,
     /// Do not connect if the obligation's host resolves to a loopback, private or link-local address.
     RefusePrivateAddress,

@@ -206,7 +206,7 @@ impl<'a, 't> Trial<'a, 't> {
             mode,
             now,
             number: 0,
-            has_extras: call.session.0.plan.has_extras || call.reply.is_some(),
+            has_extras: call.session.0.plan.has_extras || call.answered.is_some(),
             is_proven: call.session.0.chain.holders.is_empty(),
             fingerprint: Digest::default(),
             asks: Vec::new(),
@@ -243,7 +243,7 @@ impl<'a, 't> Trial<'a, 't> {
             _ if chain.holders.is_empty() => return Ok(()),
             None => "the token is bound to a key, and the call has no proof",
             // An answered call's proof was fresh when it asked; the request has its own expiry.
-            Some(proof) if self.call.reply.is_none() && !is_fresh(proof.time) => {
+            Some(proof) if self.call.answered.is_none() && !is_fresh(proof.time) => {
                 "the proof is over a minute from now"
             }
             Some(proof) if proof.is_for(chain, audience, self.call.tool, sent) => return Ok(()),

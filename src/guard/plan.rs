@@ -67,7 +67,10 @@ impl Plan {
             strict: grants.iter().position(|grant| grant.settings.flow == Flow::Strict),
             unchecked: strictest(controls().map(|controls| controls.unchecked).collect()),
             credentials: strictest(controls().map(|controls| controls.credentials).collect()),
-            results: controls().map(|controls| controls.results).max().unwrap_or_default(),
+            results: controls()
+                .map(|controls| controls.results)
+                .max_by_key(|results| results.strictness())
+                .unwrap_or_default(),
             has_marks: controls().any(|controls| !controls.marks.is_empty()),
             marks_weight: controls()
                 .flat_map(|c| &c.marks)

@@ -72,7 +72,7 @@ impl<'a> Trial<'a, '_> {
         let unchecked =
             self.duties.kinds.without(config.enforced).filter(|_| verdict == Verdict::Allow);
         Record {
-            kind: if self.call.reply.is_some() { Kind::Answer } else { Kind::Decision },
+            kind: if self.call.answered.is_some() { Kind::Answer } else { Kind::Decision },
             call: Some(clean(&self.call_id())),
             tool: Some(clean(self.call.tool)),
             verdict: Some(verdict),

@@ -71,12 +71,15 @@ impl<'a> Trial<'a, '_> {
     #[inline(never)]
     pub(super) fn check_obligations(&mut self, case: &Case<'_>) -> Result<(), Refusal> {
         let Some((verdict, link)) = self.seat.plan.unchecked else { return Ok(()) };
-        let Some(duty) = self.duties.kinds.without(self.seat.guard.0.config.enforced).next() else {
+        let duties: Vec<_> = self.duties.kinds.without(self.seat.guard.0.config.enforced).collect();
+        if duties.is_empty() {
             return Ok(());
-        };
+        }
         let effects = case.effects.iter().enumerate();
         let mut bound = effects.filter(|(_, effect)| Duties::can_bind(effect));
-        bound.try_for_each(|(at, _)| self.object(verdict, Cause::Unchecked(duty).by(link).on(at)))
+        bound.try_for_each(|(at, _)| {
+            self.object(verdict, Cause::Unchecked(duties.clone()).by(link).on(at))
+        })
     }
 
     /// Denies, or adds a reason to ask.
@@ -124,9 +127,10 @@ impl Seat {
 
 impl Session {
     /// What the token's rules say about one effect of `tool`, such as a redirect or a file found in
-    /// a folder. It charges nothing, and does not look at expiry, budgets or flow. A malformed
-    /// resource is a deny, and so is `run` or `spend`, which need a whole call.
-    pub fn rules_on(&self, tool: &str, action: &Action, resource: &str) -> Verdict {
+    /// a folder while a permitted call runs. It is no check: it charges nothing, and does not look
+    /// at expiry, budgets or flow. A revoked session or a malformed resource is a deny, and so is
+    /// `run` or `spend`, which need a whole call.
+    pub fn rule_verdict(&self, tool: &str, action: Action, resource: &str) -> Verdict {
         let (seat, options) = (self.0.as_ref(), Options::default());
         let mut reading = Reading::default();
         let mut reader = Reader {
@@ -134,14 +138,19 @@ impl Session {
             place: &seat.context.place,
             reading: &mut reading,
         };
-        if *action == Action::Spend || reader.text(action, &options, resource, None).is_err() {
+        if seat.is_revoked()
+            || action == Action::Spend
+            || reader.text(&action, &options, resource, None).is_err()
+        {
             return Verdict::Deny;
         }
         let family = lock(&seat.family);
         let situation = Situation { seat, family: &family };
         let verdicts = reading.effects.iter().map(|effect| {
             let subject = Subject::new(&effect.resource, tool, &situation);
-            seat.ruling(effect.action, &subject, &mut Notes::default()).1.verdict
+            subject.work_left.set(MAX_WORK);
+            let (_, ruling) = seat.ruling(effect.action, &subject, &mut Notes::default());
+            if subject.work_left.get() == 0 { Verdict::Deny } else { ruling.verdict }
         });
         verdicts.max().unwrap_or(Verdict::Deny)
     }

@@ -10,7 +10,6 @@ use super::call::{Call, Decision};
 use super::plan::Plan;
 use super::start::{Context, Start};
 use super::state::{Family, Node, lock};
-use crate::approval::{Answer, Request};
 use crate::audit::{Kind, Record};
 use crate::error::{Error, PolicyError, TokenError};
 use crate::grant::Grant;
@@ -30,6 +29,22 @@ pub(super) type Slot = (usize, BlockId);
 
 /// A verified, compiled token, with its state. Clones are the same session, and any number of
 /// threads may check calls at once.
+///
+/// ```
+/// # use capguard::*;
+/// # let policy = "version = 1\ntools.send_email.send = 'to'\n[roles]
+/// # assistant = { ttl = '1h', allow.tool = ['*'], allow.send = ['*@example.com'], ask.send = ['*@example.org'] }";
+/// # let (seed, now) = (Seed::from_bytes([1; 32]), Timestamp::from_unix_secs(1_800_000_000));
+/// # let guard = Guard::from_toml(policy, seed)?;
+/// let parent = guard.start("assistant").at(now)?;
+/// let role = Role::new(std::time::Duration::from_secs(60)).restricts([Action::Send]);
+/// let child = parent.narrow(&role.allow(Action::Send, "ann@example.com")).at(now)?;
+///
+/// let args = r#"{"to": "bob@example.com"}"#;
+/// assert_eq!(parent.check("send_email", args, now).verdict(), Verdict::Allow);
+/// assert_eq!(child.check("send_email", args, now).verdict(), Verdict::Deny);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Session(pub(super) Arc<Seat>);
 
@@ -66,30 +81,8 @@ impl Session {
         Call::new(self, tool, args.into())
     }
 
-    /// Gives a person's answer, and judges the call again from the start. Each request takes one.
-    pub fn answer<'a>(
-        &'a self,
-        request: &'a Request,
-        answer: Answer,
-        now: impl Into<Timestamp>,
-    ) -> Decision<'a> {
-        self.answering(request, answer).check(now)
-    }
-
-    /// A sub-agent's session, which can do only what both this session and `role` allow.
-    ///
-    /// # Errors
-    /// As [`Start::at`].
-    pub fn narrow<'s>(
-        &'s self,
-        role: impl Into<RoleRef<'s>>,
-        now: impl Into<Timestamp>,
-    ) -> Result<Self, Error> {
-        self.delegate(role).at(now)
-    }
-
-    /// As [`Session::narrow`], with variables, a tool list or a holder.
-    pub fn delegate<'s>(&'s self, role: impl Into<RoleRef<'s>>) -> Start<'s> {
+    /// Begins a sub-agent's session, which can do only what both this session and `role` allow.
+    pub fn narrow<'s>(&'s self, role: impl Into<RoleRef<'s>>) -> Start<'s> {
         Start::new(&self.0.guard, Some(self), role.into())
     }
 
@@ -195,7 +188,7 @@ impl Session {
             fill(Record {
                 chain: links.iter().map(|link| link.id).collect(),
                 role,
-                ..Record::default()
+                ..Record::new(Kind::Decision)
             })
         });
     }

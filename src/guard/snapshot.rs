@@ -15,7 +15,7 @@ use crate::token::revocation::Revocations;
 
 const MAGIC: &str = "capguard snapshot ";
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Snapshot {
     pub(super) ledger: String,
@@ -36,6 +36,17 @@ struct StoredFamily {
 }
 
 impl Snapshot {
+    pub(super) fn empty() -> Self {
+        Self {
+            ledger: String::new(),
+            clock: Timestamp::MIN,
+            forgotten: Timestamp::MIN,
+            families: Vec::new(),
+            revocations: Revocations::default(),
+            log: Log::default(),
+        }
+    }
+
     pub(super) fn write(shared: &Shared) -> Vec<u8> {
         let mut all = lock(&shared.families);
         all.sweep(shared.now());

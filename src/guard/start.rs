@@ -1,6 +1,7 @@
 //! The ways in which a session begins: minted, narrowed, opened or renewed.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
@@ -16,6 +17,7 @@ use crate::grant::Grant;
 use crate::policy::terms::{RoleRef, Terms, expiry};
 use crate::resource::path::Place;
 use crate::resource::pattern::Vars;
+use crate::resource::test::Test;
 use crate::timestamp::Timestamp;
 use crate::token::Token;
 use crate::token::block::Block;
@@ -30,7 +32,7 @@ pub(super) struct Context {
     pub(super) facts: BTreeMap<String, String>,
 }
 
-/// A session about to be minted or narrowed. From [`Guard::start`] or [`Session::delegate`].
+/// A session about to be minted or narrowed. From [`Guard::start`] or [`Session::narrow`].
 #[must_use]
 pub struct Start<'g> {
     guard: &'g Guard,
@@ -76,7 +78,8 @@ macro_rules! context_methods {
             self
         }
 
-        /// States a fact for rules with `when`, such as `env` = `staging`.
+        /// States a fact for rules with `when`, such as `env` = `staging`. Children inherit it, and
+        /// cannot change one that an ancestor's rules test.
         pub fn fact(mut self, name: &str, value: &str) -> Self {
             self.context.facts.insert(name.to_owned(), value.to_owned());
             self
@@ -99,14 +102,14 @@ impl<'g> Start<'g> {
 
     context_methods!();
 
-    /// Allows no tools but these, whatever the role says.
+    /// Keeps only those of the role's tools that are named here, literally, and in any earlier list.
     pub fn tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.terms = self.terms.tools(names);
         self
     }
 
-    /// Takes the place of `old`, an earlier child of the same parent, and keeps its id and state.
-    /// This is how a parent renews a child without the issuer's key.
+    /// Takes the place of `old`, and keeps its id and state. Both must have the same parent, or
+    /// none. This is how a parent renews a child without the issuer's key.
     pub fn renewing(mut self, old: &'g Session) -> Self {
         self.renewing = Some(old);
         self
@@ -128,12 +131,13 @@ impl<'g> Start<'g> {
     ///
     /// # Errors
     /// If the role or a variable is unknown, the guard cannot mint, or the parent has ended, is
-    /// sealed or is at its depth cap.
+    /// sealed, is at its depth cap or tests a fact that this changes.
     pub fn at(self, now: impl Into<Timestamp>) -> Result<Session, Error> {
         let Self { guard, parent, mut terms, context, prompt, renewing, holder } = self;
         let (now, seed) = (now.into(), &guard.0.shared.seed);
         (terms.vars, terms.place) = (context.vars.clone(), context.place.clone());
         let parent_chain = parent.map(|parent| &parent.0.chain);
+        parent.iter().try_for_each(|parent| check_facts(parent, &context))?;
         let lineage = renewing
             .map(|old| check_renewable(guard, old, now).map(|()| old.0.chain.links.last()))
             .transpose()?;
@@ -198,6 +202,18 @@ impl<'g> Open<'g> {
     }
 }
 
+impl fmt::Debug for Start<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Start").field("terms", &self.terms).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Open<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Open").field("token", self.token).finish_non_exhaustive()
+    }
+}
+
 impl Context {
     fn new(guard: &Guard) -> Self {
         Self { place: guard.0.config.place.clone(), vars: Vars::new(), facts: BTreeMap::new() }
@@ -251,6 +267,22 @@ pub(super) fn renew(
     }
     seat(guard, chain, session.0.context.clone(), Labelling::Stored, now)
         .map(|new| new.begun(Kind::Renewal, None))
+}
+
+/// Every block is judged by the child's facts, so a changed one could lift an ancestor's rule.
+fn check_facts(parent: &Session, child: &Context) -> Result<(), Error> {
+    let rules = parent.0.chain.grants().flat_map(Grant::rules);
+    let changed = rules.flat_map(|rule| &rule.tests).find_map(|test| match test {
+        Test::Context { key, .. } if child.facts.get(key) != parent.0.context.facts.get(key) => {
+            Some(key)
+        }
+        _ => None,
+    });
+    changed.map_or(Ok(()), |name| {
+        Err(Error::Usage(format!(
+            "a child cannot change the fact {name:?}, which an ancestor's rule tests"
+        )))
+    })
 }
 
 fn check_renewable(guard: &Guard, session: &Session, now: Timestamp) -> Result<(), Error> {

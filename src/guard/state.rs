@@ -42,7 +42,6 @@ pub(super) struct Shared {
     pub(super) log_capacity: usize,
 }
 
-#[derive(Default)]
 pub(super) struct Families {
     pub(super) by_root: BTreeMap<BlockId, Arc<Mutex<Family>>>,
     /// The latest expiry among the blocks whose state has been dropped.
@@ -62,7 +61,7 @@ pub(super) struct Family {
 }
 
 /// The state of one block.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Node {
     pub(super) id: BlockId,
@@ -83,6 +82,26 @@ pub(super) struct Node {
     pub(super) last_tool: String,
     /// What tripped the monitor that froze it.
     pub(super) frozen: Option<String>,
+}
+
+impl Default for Node {
+    fn default() -> Self {
+        Self {
+            id: BlockId::NONE,
+            expires: Timestamp::MIN,
+            counters: Vec::new(),
+            approvals: Approvals::default(),
+            labels: Labels::default(),
+            reads: PrivateReads::default(),
+            names: Names::default(),
+            phase: None,
+            succeeded: Vec::new(),
+            failed_since: BTreeSet::new(),
+            tracks: Vec::new(),
+            last_tool: String::new(),
+            frozen: None,
+        }
+    }
 }
 
 /// No code panics while it holds one of our locks, so poison means nothing.
@@ -184,7 +203,7 @@ impl Family {
 
     /// Returns the latest expiry that it dropped.
     fn sweep(&mut self, now: Timestamp) -> Timestamp {
-        let mut latest = Timestamp::default();
+        let mut latest = Timestamp::MIN;
         self.nonces.sweep(now);
         self.slots.retain(|_, slot| {
             let Some(node) = self.nodes.get_mut(*slot) else { return false };

@@ -40,7 +40,6 @@ use crate::grant::{Grant, Verdict};
 use crate::guard::denial::Denial;
 use crate::guard::reach;
 use crate::guard::session::Session;
-use crate::policy::Policy;
 use crate::registry::definition::Definition;
 use crate::screen;
 use crate::token::Token;
@@ -90,14 +89,8 @@ pub fn denied(denial: &Denial) -> Value {
     })
 }
 
-/// The digest that `policy` holds a tool to, from its entry, its pack or `[accept]`. If there is
-/// none, a host can [accept](Policy::accept) the [digest](Policy::digest) that it first sees.
-pub fn pinned_digest(policy: &Policy, tool: &str) -> Option<String> {
-    policy.0.catalogue.pins.get(tool).map(ToString::to_string)
-}
-
 /// The result of `tools/list`, or one page of it, as this session should see it. `prefix` (often
-/// `""`) is that of [`Policy::import_mcp`]; the names stay the server's.
+/// `""`) is that of [`Policy::import_mcp`](crate::Policy::import_mcp); the names stay the server's.
 ///
 /// A tool is left out if it is undeclared or changed, or if the token denies its name or an effect
 /// that all its calls have. In the others, enums and bounds close in on what the token allows,
@@ -131,7 +124,12 @@ fn narrow_tool(session: &Session, grants: &[&Grant], prefix: &str, tool: &Value)
     if let Some(input) = tool.get_mut("inputSchema") {
         schema::tighten(input, grants, entry);
     }
-    match grants.iter().map(|grant| grant.settings.controls.results).max().unwrap_or_default() {
+    match grants
+        .iter()
+        .map(|grant| grant.settings.controls.results)
+        .max_by_key(|results| results.strictness())
+        .unwrap_or_default()
+    {
         Screening::Off => {}
         Screening::Reveal => screen_prose(&mut tool, |text| screen::reveal(text).into_owned()),
         Screening::Strip => screen_prose(&mut tool, |text| screen::strip(text).into_owned()),

@@ -1,5 +1,6 @@
 //! A policy: a registry of tools, and named roles.
 
+pub(crate) mod controls;
 mod file;
 pub(crate) mod packs;
 pub(crate) mod role;
@@ -138,7 +139,7 @@ impl Policy {
     }
 
     /// Adds a path pattern to the set `@name`, which may be a built-in one.
-    pub fn set(self, name: &str, pattern: &str) -> Result<Self, PolicyError> {
+    pub fn add_to_set(self, name: &str, pattern: &str) -> Result<Self, PolicyError> {
         self.list_path(name.trim_start_matches('@'), pattern, |files| &mut files.sets)
     }
 
@@ -166,12 +167,19 @@ impl Policy {
     }
 
     /// The digest of an imported tool's definition.
-    pub fn digest(&self, tool: &str) -> Option<String> {
+    pub fn tool_digest(&self, tool: &str) -> Option<String> {
         self.0.catalogue.definitions.get(tool).map(|definition| definition.digest.to_string())
     }
 
-    /// Pins a tool to the definition with this digest, replacing any earlier pin.
-    pub fn accept(mut self, tool: &str, digest: &str) -> Result<Self, PolicyError> {
+    /// The digest that a tool is held to, from its entry, its pack or [`Policy::pin`]. If there is
+    /// none, a host can pin the [digest](Policy::tool_digest) that it first sees.
+    pub fn pinned_digest(&self, tool: &str) -> Option<String> {
+        self.0.catalogue.pins.get(tool).map(ToString::to_string)
+    }
+
+    /// Holds a tool to the definition with this digest, as the file's `[accept]` table does. It
+    /// replaces any earlier pin.
+    pub fn pin(mut self, tool: &str, digest: &str) -> Result<Self, PolicyError> {
         let digest = digest.parse().map_err(|expected| {
             PolicyError::new(format!("`{digest}` is not a digest")).suggest(expected)
         })?;
@@ -180,12 +188,12 @@ impl Policy {
     }
 
     /// The names of its roles.
-    pub fn roles(&self) -> impl Iterator<Item = &str> {
+    pub fn role_names(&self) -> impl Iterator<Item = &str> {
         self.0.roles.keys().map(String::as_str)
     }
 
     /// The names of its declared tools.
-    pub fn tools(&self) -> impl Iterator<Item = &str> {
+    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
         self.0.catalogue.tools.keys().map(String::as_str)
     }
 
@@ -204,7 +212,7 @@ impl Policy {
     }
 
     pub(crate) fn find_role(&self, name: &str) -> Result<&Role, PolicyError> {
-        self.0.roles.get(name).ok_or_else(|| PolicyError::unknown("role", name, self.roles()))
+        self.0.roles.get(name).ok_or_else(|| PolicyError::unknown("role", name, self.role_names()))
     }
 
     /// A misspelt action, tool or phase in a deny rule would fail open. A policy with no tools is
@@ -250,7 +258,7 @@ impl Policy {
                     let after = key.strip_prefix(AFTER).filter(|_| !tools.is_empty());
                     if let Some(tool) = after.filter(|tool| !tools.contains_key(*tool)) {
                         return Err(
-                            PolicyError::unknown("tool", tool, self.tools()).at(rule.position)
+                            PolicyError::unknown("tool", tool, self.tool_names()).at(rule.position)
                         );
                     }
                 }
@@ -338,9 +346,9 @@ impl Policy {
 
 impl fmt::Debug for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let roles: Vec<_> = self.roles().collect();
+        let roles: Vec<_> = self.role_names().collect();
         f.debug_struct("Policy")
-            .field("tools", &self.tools().count())
+            .field("tools", &self.tool_names().count())
             .field("roles", &roles)
             .finish()
     }

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
+use super::controls::{Monitor, Reach};
 use crate::effect::Action;
 use crate::error::{PolicyError, Position};
 use crate::grant::Verdict;
 use crate::grant::rule::{AFTER, PHASE};
-use crate::grant::settings::{
-    Flow, Limit, Meter, Monitor, Reach, Screening, Settings, Transition, millis,
-};
+use crate::grant::settings::{Flow, Limit, Meter, Screening, Settings, Transition, millis};
 use crate::registry::tool::Label;
 use crate::resource::amount::Amount;
 use crate::resource::glob::Glob;
@@ -107,14 +106,14 @@ impl Role {
     }
 
     /// Caps the effects of `action`, for the session and all its descendants together.
-    /// [`Action::Tool`] counts calls.
+    /// [`Action::Tool`] counts calls. For money, use [`Role::spend_budget`].
     pub fn budget(self, action: Action, most: u64) -> Self {
-        self.limit(Meter::Effects(action), most, 0)
+        self.effect_limit(action, most, 0)
     }
 
     /// As [`Role::budget`], in any span of length `per`.
     pub fn rate(self, action: Action, most: u64, per: Duration) -> Self {
-        self.limit(Meter::Effects(action), most, millis(per).max(1))
+        self.effect_limit(action, most, millis(per).max(1))
     }
 
     /// Caps the sum spent, such as `"500 USD"`. Spending in a unit with no cap is then denied.
@@ -141,7 +140,7 @@ impl Role {
 
     /// Limits where a zone's data may go.
     pub fn reach(mut self, reach: Reach) -> Self {
-        self.settings.controls.reach.push(reach);
+        self.settings.controls.reach.push(reach.0);
         self
     }
 
@@ -161,7 +160,7 @@ impl Role {
 
     /// Adds a behavioural monitor.
     pub fn monitor(mut self, monitor: Monitor) -> Self {
-        self.settings.controls.monitors.push(monitor);
+        self.settings.controls.monitors.push(monitor.0);
         self
     }
 
@@ -186,6 +185,14 @@ impl Role {
     pub(crate) fn rule(mut self, verdict: Verdict, action: Action, rule: Rule) -> Self {
         self.rules.push((verdict, action, rule));
         self
+    }
+
+    fn effect_limit(mut self, action: Action, most: u64, window: u64) -> Self {
+        if action == Action::Spend {
+            let mistake = PolicyError::new("a limit on `spend` is an amount, not a count");
+            self.mistake.get_or_insert(mistake.suggest("use `spend_budget` or `spend_rate`"));
+        }
+        self.limit(Meter::Effects(action), most, window)
     }
 
     fn spend_limit(mut self, amount: &str, window: u64) -> Self {
@@ -251,5 +258,17 @@ impl Rule {
 impl From<&str> for Rule {
     fn from(pattern: &str) -> Self {
         Self::new(pattern)
+    }
+}
+
+impl From<&String> for Rule {
+    fn from(pattern: &String) -> Self {
+        pattern.as_str().into()
+    }
+}
+
+impl From<String> for Rule {
+    fn from(pattern: String) -> Self {
+        pattern.as_str().into()
     }
 }

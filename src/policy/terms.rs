@@ -1,5 +1,6 @@
 //! A role with its variables filled in, ready to be written as a block.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,13 +50,13 @@ pub struct Terms<'p> {
     pub(crate) ledger: Option<String>,
 }
 
-/// A role of the policy, by name, or one built on the spot.
+/// A role to start or narrow with: the name of one of the policy's, or a `&`[`Role`] built on the spot.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum RoleRef<'r> {
-    /// A role of the policy.
+pub struct RoleRef<'r>(pub(crate) Which<'r>);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Which<'r> {
     Named(&'r str),
-    /// A role that the policy does not have.
     Custom(&'r Role),
 }
 
@@ -66,9 +67,10 @@ impl Terms<'_> {
         self
     }
 
-    /// Allows no tools but these, whatever the role says.
+    /// Keeps only those of the role's tools that are named here, literally, and in any earlier list.
     pub fn tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.tools = Some(names.into_iter().map(Into::into).collect());
+        let is_listed = |name: &String| self.tools.as_ref().is_none_or(|old| old.contains(name));
+        self.tools = Some(names.into_iter().map(Into::into).filter(is_listed).collect());
         self
     }
 
@@ -140,9 +142,9 @@ impl Terms<'_> {
         parent: Option<&Chain>,
         now: Timestamp,
     ) -> Result<Arc<Grant>, PolicyError> {
-        let (name, role) = match self.role {
-            RoleRef::Named(name) => (Some(name), self.policy.find_role(name)?),
-            RoleRef::Custom(role) => (None, self.policy.check_role(role).map(|()| role)?),
+        let (name, role) = match self.role.0 {
+            Which::Named(name) => (Some(name), self.policy.find_role(name)?),
+            Which::Custom(role) => (None, self.policy.check_role(role).map(|()| role)?),
         };
         if parent.is_none() && role.only.is_some() {
             return Err(PolicyError::new(
@@ -283,20 +285,26 @@ pub(crate) fn name_gate(names: impl Iterator<Item = Glob>) -> Gate {
     }
 }
 
+impl fmt::Debug for Terms<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Terms").field("role", &self.role.0).finish_non_exhaustive()
+    }
+}
+
 impl<'r> From<&'r str> for RoleRef<'r> {
     fn from(name: &'r str) -> Self {
-        Self::Named(name)
+        Self(Which::Named(name))
     }
 }
 
 impl<'r> From<&'r String> for RoleRef<'r> {
     fn from(name: &'r String) -> Self {
-        Self::Named(name)
+        Self(Which::Named(name))
     }
 }
 
 impl<'r> From<&'r Role> for RoleRef<'r> {
     fn from(role: &'r Role) -> Self {
-        Self::Custom(role)
+        Self(Which::Custom(role))
     }
 }

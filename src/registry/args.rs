@@ -170,6 +170,12 @@ impl<'a> From<&'a String> for Args<'a> {
     }
 }
 
+impl From<String> for Args<'_> {
+    fn from(text: String) -> Self {
+        Value::String(text).into()
+    }
+}
+
 impl<'a> From<&'a Value> for Args<'a> {
     fn from(value: &'a Value) -> Self {
         Self(Form::Value(Cow::Borrowed(value)))

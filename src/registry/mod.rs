@@ -160,7 +160,7 @@ impl Entry {
             defaults.extend(default.map(|value| (argument.to_owned(), value.clone())));
             numeric.extend(definition.is_numeric(argument).then(|| argument.to_owned()));
         }
-        let declaration = serde_json::to_vec(tool.as_ref()).unwrap_or_default();
+        let declaration = tool.declaration().into_bytes();
         let served = definition.map(|definition| definition.digest).unwrap_or_default();
         let zones = zones.iter().filter(|(_, tools)| tools.matches(name));
         Self {

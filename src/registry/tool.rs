@@ -19,26 +19,38 @@ use crate::resource::{Kind, amount};
 /// let policy = Policy::new().tool("search_files", search)?;
 /// # Ok::<(), capguard::PolicyError>(())
 /// ```
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Tool {
     pub(crate) effects: Vec<Declaration>,
     pub(crate) data: Vec<Selector>,
     pub(crate) operands: Vec<Selector>,
     pub(crate) vouches: Vec<(Action, Selector)>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) resolves: Vec<(Action, Selector)>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) repeatable: bool,
     /// `None` leaves it to the effects: a call that connects returns untrusted content.
     pub(crate) returns: Option<Returns>,
     pub(crate) base: Option<String>,
     /// A draft that nobody has checked. It grants nothing.
-    #[serde(skip)]
     pub(crate) unconfirmed: bool,
     /// The first mistake, reported when the tool joins a policy.
-    #[serde(skip)]
     pub(crate) mistake: Option<PolicyError>,
+}
+
+/// What a tool's digest covers. Stored answers are bound to it, so a new field must be left out
+/// while it has its default.
+#[derive(Serialize)]
+struct Digested<'t> {
+    effects: &'t [Declaration],
+    data: &'t [Selector],
+    operands: &'t [Selector],
+    vouches: &'t [(Action, Selector)],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    resolves: &'t [(Action, Selector)],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    repeatable: bool,
+    returns: Option<Returns>,
+    base: Option<&'t str>,
 }
 
 /// A label on content.
@@ -61,7 +73,7 @@ pub(crate) struct Returns {
 }
 
 /// Where an effect's resource comes from. A plain string converts to [`Source::arg`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Source {
     pub(crate) origin: Origin<String>,
@@ -172,6 +184,22 @@ impl Tool {
     pub fn base(mut self, folder: &str) -> Self {
         self.base = Some(folder.to_owned());
         self
+    }
+
+    /// All that it declares, as text to hash or compare.
+    pub(crate) fn declaration(&self) -> String {
+        let Self { effects, data, operands, vouches, resolves, base, .. } = self;
+        let (repeatable, returns, base) = (self.repeatable, self.returns, base.as_deref());
+        crate::stored::write(&Digested {
+            effects,
+            data,
+            operands,
+            vouches,
+            resolves,
+            repeatable,
+            returns,
+            base,
+        })
     }
 
     /// The arguments that decide an effect.

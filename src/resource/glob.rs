@@ -69,7 +69,7 @@ impl Glob {
         self.wildcards as usize
     }
 
-    /// The literal start,, when the only wildcard is last.
+    /// The literal start, when the only wildcard is last.
     pub(crate) fn prefix(&self) -> Option<&str> {
         self.text.strip_suffix(WILD).filter(|_| self.shape == Shape::Prefix)
     }

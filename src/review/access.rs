@@ -107,7 +107,11 @@ impl<'s> Scope<'s> {
     }
 
     pub(super) fn flow(&self) -> Flow {
-        self.grants.iter().map(|grant| grant.settings.flow).max().unwrap_or_default()
+        self.grants
+            .iter()
+            .map(|grant| grant.settings.flow)
+            .max_by_key(|flow| flow.strictness())
+            .unwrap_or(Flow::Off)
     }
 
     pub(super) fn callable(&self) -> impl Iterator<Item = (&String, &Tool)> {

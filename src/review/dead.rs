@@ -55,8 +55,9 @@ pub(super) fn find(
 
 fn stray_tie(scope: &Scope<'_>, rule: &Rule) -> Option<String> {
     // A policy with no tools is an issuer's, and says nothing about them.
-    scope.policy.tools().next()?;
-    let is_stray = |name: &&String| !scope.policy.tools().any(|t| Glob::starred(name).matches(t));
+    scope.policy.tool_names().next()?;
+    let is_stray =
+        |name: &&String| !scope.policy.tool_names().any(|t| Glob::starred(name).matches(t));
     let name = rule.tools.iter().find(is_stray)?;
     Some(format!("it is tied to `{name}`, which matches no tool{}", hint(scope, name)))
 }
@@ -67,7 +68,7 @@ fn without_tool(
     action: &Action,
     compiled: &[&rule::Rule],
 ) -> Option<String> {
-    scope.policy.tools().next()?;
+    scope.policy.tool_names().next()?;
     if *action == Action::Tool {
         let name = compiled.first()?.pattern();
         let matches = |tool: &str| {
@@ -78,7 +79,7 @@ fn without_tool(
             };
             compiled.iter().any(|rule| rule.tests.iter().all(passes))
         };
-        let is_dead = !scope.policy.tools().any(matches) && !could_be_stand_in(&name);
+        let is_dead = !scope.policy.tool_names().any(matches) && !could_be_stand_in(&name);
         return is_dead.then(|| format!("no tool has that name{}", hint(scope, &name)));
     }
     let is_tied = |tool: &str| compiled.iter().any(|r| crate::guard::reach::applies_to(r, tool));
@@ -141,6 +142,6 @@ fn unopened(verdict: Verdict, compiled: &[&rule::Rule], whole: &Grant) -> Option
 }
 
 fn hint(scope: &Scope<'_>, name: &str) -> String {
-    let near = nearest(name, scope.policy.tools());
+    let near = nearest(name, scope.policy.tool_names());
     near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
 }

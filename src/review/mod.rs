@@ -43,15 +43,18 @@ use self::stand_ins::StandIns;
 use crate::error::Error;
 use crate::grant::Verdict;
 use crate::policy::Policy;
-use crate::policy::terms::{RoleRef, Terms};
+use crate::policy::terms::{Terms, Which};
 use crate::resource::path::Place;
 use crate::stored::{self, Version};
 use crate::token::{Token, chain};
 
 /// The findings on one role or token. It displays in plain words, safe for a terminal.
+#[derive(Clone, Debug)]
+pub struct Review(Findings);
+
 #[derive(Clone, Debug, Serialize)]
-pub struct Review {
-    version: Version,
+struct Findings {
+    v: Version,
     subject: String,
     /// By the mildest verdict that a call of them could get.
     tools: BTreeMap<Verdict, Vec<String>>,
@@ -86,12 +89,12 @@ impl Review {
     /// If the role is unknown, or a pattern does not suit the platform or a variable's value.
     pub fn of_role<'p>(mut terms: Terms<'p>, before: Option<&'p Policy>) -> Result<Self, Error> {
         let policy = terms.policy;
-        let (subject, role, old_role) = match terms.role {
-            RoleRef::Named(name) => {
+        let (subject, role, old_role) = match terms.role.0 {
+            Which::Named(name) => {
                 let old_role = before.and_then(|before| before.0.roles.get(name));
                 (format!("role `{name}`"), policy.find_role(name)?, old_role)
             }
-            RoleRef::Custom(role) => {
+            Which::Custom(role) => {
                 policy.check_role(role)?;
                 ("a custom role".to_owned(), role, Some(role))
             }
@@ -102,7 +105,7 @@ impl Review {
         grant.gates.extend(terms.tools.as_deref().map(crate::policy::terms::tool_gate));
         let scope = Scope::new(policy, vec![&grant], &terms.place, &stand_ins)?;
 
-        let mut review = Self::new(subject, &scope, false)?;
+        let mut review = Findings::new(subject, &scope, false)?;
         review.limits.insert(0, format!("lasts {}", text::span(role.ttl)));
         review.dead_rules = dead::find(&terms, role, &scope)?;
         if let Some(before) = before {
@@ -117,7 +120,7 @@ impl Review {
             }
             review.widenings = Some(found);
         }
-        Ok(review)
+        Ok(Self(review))
     }
 
     /// Reviews what a token's blocks allow together with the tools of `policy`, and what those
@@ -141,37 +144,46 @@ impl Review {
         let scope = Scope::new(policy, chain.grants().collect(), &place, &stand_ins)?;
         let roles: Vec<_> = chain.grants().filter_map(|grant| grant.role.as_deref()).collect();
         let subject = format!("token (not verified) for `{}`", roles.join("`, then `"));
-        let mut review = Self::new(subject, &scope, chain.labels.untrusted.is_some())?;
+        let mut review = Findings::new(subject, &scope, chain.labels.untrusted.is_some())?;
         review.limits.insert(0, format!("expires {}", chain.expires()));
         review.widenings = before.map(|before| widening::of_tools(before, &scope)).transpose()?;
-        Ok(review)
+        Ok(Self(review))
     }
 
     /// How many findings of this kind there are.
     pub fn count(&self, concern: Concern) -> usize {
+        let found = &self.0;
         match concern {
-            Concern::Chain => self.chains.iter().filter(|chain| !chain.asks).count(),
-            Concern::Code => self.code.iter().filter(|route| !route.asks).count(),
-            Concern::DeadRule => self.dead_rules.len(),
-            Concern::Widening => self.widenings.as_ref().map_or(0, Vec::len),
+            Concern::Chain => found.chains.iter().filter(|chain| !chain.asks).count(),
+            Concern::Code => found.code.iter().filter(|route| !route.asks).count(),
+            Concern::DeadRule => found.dead_rules.len(),
+            Concern::Widening => found.widenings.as_ref().map_or(0, Vec::len),
         }
     }
 
     /// One line of versioned JSON, with no list cut short and no hidden character unescaped.
     pub fn to_json(&self) -> String {
-        text::escape_hidden(&stored::write(self))
+        stored::write_for_terminal(&self.0)
     }
 
     /// The chains and the routes to code execution as a Mermaid flowchart.
     pub fn to_mermaid(&self) -> String {
-        text::mermaid(self)
+        text::mermaid(&self.0)
     }
+}
 
+impl std::fmt::Display for Review {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Findings {
     fn new(subject: String, scope: &Scope<'_>, is_untrusted: bool) -> Result<Self, Error> {
         let limits = scope.grants.iter().flat_map(|grant| &grant.settings.limits);
         let limits = limits.map(|limit| format!("at most {limit}"));
         Ok(Self {
-            version: Version,
+            v: Version,
             subject,
             tools: scope.tools.clone(),
             limits: limits.chain([format!("flow {}", text::flow_name(scope.flow()))]).collect(),

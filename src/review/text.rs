@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::Review;
+use super::Findings;
 use super::access::Access;
 use super::chains::{Chain, Check, Data};
 use super::code::{Means, Route};
@@ -15,7 +15,7 @@ use crate::screen::one_line;
 const SHOWN_TOOLS: usize = 6;
 const SHOWN_PATTERNS: usize = 32;
 
-impl fmt::Display for Review {
+impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", one_line(&format!("The {}: {}", self.subject, self.limits.join("; "))))?;
         let tools = self.tools.iter().filter(|(_, names)| !names.is_empty());
@@ -139,7 +139,7 @@ impl Means {
 }
 
 /// A dotted arrow asks, and a thick one need not.
-pub(super) fn mermaid(review: &Review) -> String {
+pub(super) fn mermaid(review: &Findings) -> String {
     let node = |id: &str, title: &str, tools| {
         format!(
             "{id}[\"{}<br/>{}\"]",
@@ -179,15 +179,6 @@ fn label(text: &str) -> String {
         _ => format!("#{};", u32::from(c)),
     };
     one_line(text).chars().map(entity).collect()
-}
-
-/// JSON may hold characters that reorder or hide text on a terminal. Escaped, they mean the same.
-pub(super) fn escape_hidden(json: &str) -> String {
-    let escape = |c: char| match c.to_string() {
-        text if one_line(&text) == text => text,
-        text => text.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect(),
-    };
-    json.chars().map(escape).collect()
 }
 
 /// The first `most`, and a count of the rest.

@@ -42,7 +42,7 @@ pub(super) fn of_grant(old: &Grant, new: &Grant, scope: &Scope<'_>) -> Vec<Strin
     if old.max_depth.is_some_and(|was| new.max_depth.is_none_or(|now| now > was)) {
         found.push("`max_depth` rises or is gone".to_owned());
     }
-    if new.settings.flow < old.settings.flow {
+    if new.settings.flow.strictness() < old.settings.flow.strictness() {
         let (was, now) = (flow_name(old.settings.flow), flow_name(new.settings.flow));
         found.push(format!("flow weakens from {was} to {now}"));
     }
@@ -172,7 +172,7 @@ fn of_controls(old: &Controls, new: &Controls, scope: &Scope<'_>) -> Vec<String>
     let changes = [
         (new.unchecked < old.unchecked, "`unchecked` weakens"),
         (new.credentials < old.credentials, "`screen.credentials` weakens"),
-        (new.results < old.results, "`screen.results` weakens"),
+        (new.results.strictness() < old.results.strictness(), "`screen.results` weakens"),
         (lacks(&old.reach, &new.reach), "a `reach` rule changes or is gone"),
         (!old.reach.is_empty() && zoned(old) != zoned(new), "a zone's paths change"),
         (lacks(&old.monitors, &new.monitors), "a monitor changes or is gone"),

@@ -32,8 +32,10 @@ impl Secrets {
     pub(crate) fn add(&mut self, name: &str, value: &str) -> Result<(), String> {
         let value = value.trim();
         if value.len() < SHORTEST {
+            // Not by name: the host may have swapped the two.
+            let position = self.secrets.len() + 1;
             return Err(format!(
-                "secret `{name}` is shorter than {SHORTEST} bytes, so ordinary text would match it"
+                "secret number {position} is shorter than {SHORTEST} bytes, so ordinary text would match it"
             ));
         }
         self.filter.resize(FILTER_WORDS, 0);

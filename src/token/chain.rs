@@ -25,10 +25,13 @@ const HANDOVER: &str = "capguard handover 1";
 /// Names a block, and so a session, in state, audit events and revocations. It is no secret.
 ///
 /// It derives from the Biscuit revocation ids of the block and those before it, and renewal keeps it.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BlockId(pub(crate) Digest);
+
+impl BlockId {
+    /// What comes before a token's first block.
+    pub(crate) const NONE: Self = Self(Digest([0; 16]));
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Chain {
@@ -62,7 +65,7 @@ impl Chain {
         let mut roots: Vec<_> = roots.iter().collect();
         roots.sort_by_key(|root| Some(root.hint()) != outer.root_key_id);
         let mut roots = roots.into_iter().filter_map(|root| root.to_biscuit());
-        if !roots.any(|root| SerializedBiscuit::from_slice(token.bytes(), root).is_ok()) {
+        if !roots.any(|root| SerializedBiscuit::from_slice(token.expose_bytes(), root).is_ok()) {
             return Err(TokenError::BadSignature);
         }
         Self::decode(token, &outer)
@@ -90,7 +93,7 @@ impl Chain {
             return Err(TokenError::Sealed);
         }
         let next = SecretKey::generate(seed).to_biscuit().ok_or(DAMAGED)?;
-        let longer = UnverifiedBiscuit::from(self.token.bytes()).and_then(|biscuit| {
+        let longer = UnverifiedBiscuit::from(self.token.expose_bytes()).and_then(|biscuit| {
             biscuit.append_with_keypair(&next, block.write(false).to_biscuit())
         });
         Self::written(longer.and_then(|biscuit| biscuit.to_vec()), &self.links, block)
@@ -110,11 +113,11 @@ impl Chain {
 
     /// The id of the session that the token stands for.
     pub(crate) fn id(&self) -> BlockId {
-        self.links.last().map(|link| link.id).unwrap_or_default()
+        self.links.last().map_or(BlockId::NONE, |link| link.id)
     }
 
     pub(crate) fn expires(&self) -> Timestamp {
-        self.links.last().map(|link| link.expires).unwrap_or_default()
+        self.links.last().map_or(Timestamp::MIN, |link| link.expires)
     }
 
     pub(crate) fn grants(&self) -> impl Iterator<Item = &Grant> + Clone {

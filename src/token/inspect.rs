@@ -13,12 +13,16 @@ use crate::grant::rule::Rules;
 use crate::grant::settings::{Controls, Flow};
 use crate::registry::tool::Label;
 use crate::screen::one_line;
-use crate::stored;
+use crate::stored::{self, Version};
 use crate::timestamp::Timestamp;
 
-/// A token's contents, with no secret in them. Display it, or serialise it.
+/// A token's contents, with no secret in them. It displays as lines that are safe for a terminal.
+#[derive(Clone, Debug)]
+pub struct Inspection(Contents);
+
 #[derive(Clone, Debug, Serialize)]
-pub struct Inspection {
+struct Contents {
+    v: Version,
     verified: bool,
     sealed: bool,
     expires: Timestamp,
@@ -60,28 +64,34 @@ impl Token {
 impl Inspection {
     /// The id of each grant, from the authority down. The last is the session's.
     pub fn ids(&self) -> Vec<BlockId> {
-        self.blocks.iter().map(|block| block.id).collect()
+        self.0.blocks.iter().map(|block| block.id).collect()
     }
 
     /// The first instant at which the token is no longer valid.
     pub fn expires(&self) -> Timestamp {
-        self.expires
+        self.0.expires
     }
 
     /// The key that must sign each call.
     pub fn holder(&self) -> Option<PublicKey> {
-        self.holder
+        self.0.holder
+    }
+
+    /// One line of versioned JSON, with no hidden character unescaped.
+    pub fn to_json(&self) -> String {
+        stored::write_for_terminal(&self.0)
     }
 
     fn new(chain: &Chain, verified: bool) -> Self {
-        Self {
+        Self(Contents {
+            v: Version,
             verified,
             sealed: chain.token.is_sealed(),
             expires: chain.expires(),
             holder: chain.holders.last().copied(),
             labels: chain.labels.list(),
             blocks: chain.links.iter().map(Summary::new).collect(),
-        }
+        })
     }
 }
 
@@ -122,18 +132,18 @@ impl Summary {
 
 impl fmt::Display for Inspection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let trust = if self.verified { "signatures verified" } else { "signatures NOT verified" };
+        let trust = if self.0.verified { "signatures verified" } else { "signatures NOT verified" };
         writeln!(
             f,
             "{trust}; {}; expires {}",
-            if self.sealed { "sealed" } else { "can be narrowed" },
-            self.expires
+            if self.0.sealed { "sealed" } else { "can be narrowed" },
+            self.0.expires
         )?;
-        self.holder.iter().try_for_each(|holder| writeln!(f, "held by {holder}"))?;
-        self.labels.iter().try_for_each(|label| {
+        self.0.holder.iter().try_for_each(|holder| writeln!(f, "held by {holder}"))?;
+        self.0.labels.iter().try_for_each(|label| {
             writeln!(f, "has read {} content", one_line(&label.to_string()))
         })?;
-        for Summary { block, id, role, terms } in &self.blocks {
+        for Summary { block, id, role, terms } in &self.0.blocks {
             writeln!(
                 f,
                 "block {block}, role {}, id {id}",

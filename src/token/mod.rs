@@ -49,13 +49,13 @@ impl Token {
     }
 
     /// The binary form. Treat it as a secret.
-    pub fn bytes(&self) -> &[u8] {
+    pub fn expose_bytes(&self) -> &[u8] {
         &self.0
     }
 
     /// The text form, URL-safe base64. Treat it as a secret.
     pub fn expose_secret(&self) -> String {
-        URL_SAFE.encode(self.bytes())
+        URL_SAFE.encode(self.expose_bytes())
     }
 
     /// A copy to which nobody can add a block.
@@ -67,12 +67,13 @@ impl Token {
             return Ok(self.clone());
         }
         Chain::unverified(self)?;
-        let sealed =
-            UnverifiedBiscuit::from(self.bytes()).and_then(|biscuit| biscuit.seal()?.to_vec());
+        let sealed = UnverifiedBiscuit::from(self.expose_bytes())
+            .and_then(|biscuit| biscuit.seal()?.to_vec());
         Self::from_bytes(&sealed.map_err(|_| DAMAGED)?)
     }
 
-    /// A copy that works only with a [`Proof`](crate::Proof) by `holder` on each call.
+    /// A copy that works only with a [`Proof`](crate::Proof) by `holder` on each call. To bind a
+    /// session as it begins, use [`Start::bind`](crate::Start::bind).
     ///
     /// # Errors
     /// [`TokenError::NotHolder`] if it has a holder already; use [`Token::hand_over`] then.
@@ -101,7 +102,7 @@ impl Token {
 
     /// The signed envelope. Each block costs a signature check, so they are counted first.
     fn outer(&self) -> Result<schema::Biscuit, TokenError> {
-        let outer = schema::Biscuit::decode(self.bytes()).map_err(|_| DAMAGED)?;
+        let outer = schema::Biscuit::decode(self.expose_bytes()).map_err(|_| DAMAGED)?;
         if outer.blocks.len() >= MAX_BLOCKS {
             return Err(TokenError::TooLarge { what: "blocks", limit: MAX_BLOCKS });
         }
@@ -132,6 +133,6 @@ impl FromStr for Token {
 
 impl fmt::Debug for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Token").field("bytes", &self.bytes().len()).finish_non_exhaustive()
+        f.debug_struct("Token").field("bytes", &self.expose_bytes().len()).finish_non_exhaustive()
     }
 }

@@ -35,6 +35,8 @@ pub struct Prover {
 }
 
 impl Prover {
+    /// A signer of calls for this one token.
+    ///
     /// # Errors
     /// [`TokenError::NotHolder`] if the token is not bound to `key`.
     pub fn new(token: &Token, key: SecretKey, seed: Seed) -> Result<Self, TokenError> {

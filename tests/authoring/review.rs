@@ -54,7 +54,7 @@ fn it_says_what_each_tool_can_do() {
         allow.write = [{ pattern = '$workspace/src', when = { env = 'dev' } }]
         ask.write = ['@build-files']\ndeny.read = ['**/.env']\nbudget.calls = 9",
     );
-    assert_eq!(report["version"], 1);
+    assert_eq!(report["v"], 1);
     assert_eq!(report["limits"], json!(["lasts 1h", "at most 9 calls", "flow provenance"]));
     assert_eq!(
         (&report["tools"]["allow"], &report["tools"]["ask"]),
@@ -141,7 +141,9 @@ fn the_guard_agrees_on_each_chain_and_on_its_remedies() {
             format!("allow.tool = '*'\nallow.read = '/w'\nallow.'{action}' = '{pattern}'\n");
         for flow in ["off", "provenance", "strict"] {
             let role = format!("{rules}flow = '{flow}'\n");
-            let chains_of = |role: &str| json!(review_of(&lean_policy(role)))["chains"].clone();
+            let chains_of = |role: &str| {
+                review_of(&lean_policy(role)).to_json().parse::<serde_json::Value>().unwrap()["chains"].clone()
+            };
             let chains = chains_of(&role);
             assert_eq!(column(&chains, "action"), json!([action, action]));
             for (chain, (data, reader, read)) in chains.as_array().unwrap().iter().zip(&reads) {
@@ -310,7 +312,7 @@ fn all_the_packs_fit_on_a_few_screens() {
     );
     let policy = Policy::from_toml(&text).unwrap();
     let text = review_of(&policy).to_string();
-    assert!(policy.tools().count() == 133 && text.lines().count() < 120, "{text}");
+    assert!(policy.tool_names().count() == 133 && text.lines().count() < 120, "{text}");
     assert!(text.lines().all(|line| line.len() < 240), "{text}");
 }
 

@@ -106,7 +106,7 @@ fn hostile_text_stays_text() {
     assert_printable(&draft);
     let (policy, name) =
         (Policy::from_toml(&format!("version = 1\n{draft}")), format!("p_{HOSTILE_NAME}"));
-    assert_eq!(policy.unwrap().tools().collect::<Vec<_>>(), [&name]);
+    assert_eq!(policy.unwrap().tool_names().collect::<Vec<_>>(), [&name]);
     let session = guard(&confirmed(&draft), &catalogue);
     assert_eq!(session.check(&name, json!({plain: 1}), now()).code(), Some(Code::NoRule));
     assert_eq!(

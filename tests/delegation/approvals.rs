@@ -1,7 +1,7 @@
 use std::thread;
 use std::time::Duration;
 
-use capguard::{Action, Answer, Code, Decision, OnAsk, Policy, Request, Session, Verdict};
+use capguard::{Action, Answer, Code, Decision, OnAsk, Policy, Reply, Request, Session, Verdict};
 use serde_json::json;
 
 use crate::host::*;
@@ -81,7 +81,7 @@ fn a_tampered_request_carries_no_authority() {
 #[test]
 fn a_request_is_bound_to_its_session_its_guard_and_its_time() {
     let (_, lead) = start(builder().request_ttl(Duration::from_secs(60)), "lead");
-    let child = lead.narrow("greedy", at(0)).unwrap();
+    let child = lead.narrow("greedy").at(at(0)).unwrap();
     let elsewhere = open(&builder().count_locally().build().unwrap(), &child, 0);
     let [asked, late] = [(); 2].map(|()| request(write(&child, "/w/a", 0)));
     for session in [&lead, &elsewhere] {
@@ -126,11 +126,11 @@ fn always_covers_one_effect_of_one_tool() {
 #[test]
 fn always_goes_down_but_never_up_or_sideways() {
     let (_, lead) = start(builder(), "lead");
-    let [child, sibling] = [(); 2].map(|()| lead.narrow("greedy", at(0)).unwrap());
-    let earlier = child.narrow("greedy", at(0)).unwrap();
+    let [child, sibling] = [(); 2].map(|()| lead.narrow("greedy").at(at(0)).unwrap());
+    let earlier = child.narrow("greedy").at(at(0)).unwrap();
     approve(&child, "/w/a", Answer::Always);
-    let later = child.narrow("greedy", at(0)).unwrap();
-    let narrower = child.narrow("reviewer", at(0)).unwrap();
+    let later = child.narrow("greedy").at(at(0)).unwrap();
+    let narrower = child.narrow("reviewer").at(at(0)).unwrap();
     lead.receive(&child);
     let rulings =
         [&earlier, &later, &lead, &sibling, &narrower].map(|s| ruling(write(s, "/w/a", 0)));
@@ -140,10 +140,11 @@ fn always_goes_down_but_never_up_or_sideways() {
 #[test]
 fn a_wider_rule_answers_asks_within_it_and_lifts_no_deny() {
     let (guard, lead) = start(builder(), "lead");
-    let child = lead.narrow("greedy", at(0)).unwrap();
+    let child = lead.narrow("greedy").at(at(0)).unwrap();
     let asked = request(write(&child, "/w/docs/a", 0));
     let answer = |pattern| {
-        let call = child.answering(&asked, Answer::Always).remembering(Action::Write, pattern);
+        let call =
+            child.answering(&asked, Reply::new(Answer::Always).remembering(Action::Write, pattern));
         ruling(call.check(at(0)))
     };
     assert_eq!(answer("$workspace"), denied(Code::BadApproval));
@@ -160,9 +161,11 @@ fn a_wider_rule_answers_asks_within_it_and_lifts_no_deny() {
 fn a_wider_rule_needs_always_and_cannot_move_with_the_working_folder() {
     let (_, lead) = start(builder(), "lead");
     let asked = request(write(&lead, "/w/docs/a", 0));
-    let relative = lead.answering(&asked, Answer::Always).remembering(Action::Write, "docs");
+    let relative =
+        lead.answering(&asked, Reply::new(Answer::Always).remembering(Action::Write, "docs"));
     assert_eq!(ruling(relative.check(at(0))), denied(Code::BadApproval));
-    let once = lead.answering(&asked, Answer::Once).remembering(Action::Write, "/w/docs");
+    let once =
+        lead.answering(&asked, Reply::new(Answer::Once).remembering(Action::Write, "/w/docs"));
     assert_eq!(ruling(once.check(at(0))), ALLOWED);
     assert_eq!(ruling(write(&lead, "/w/docs/b", 0)), ASKS);
 }
@@ -217,4 +220,30 @@ fn a_flood_of_requests_lapses_the_oldest() {
     let asked: Vec<_> = (0..257).map(|_| request(write(&lead, "/w/a", 0))).collect();
     let answer = |index: usize| lead.answer(&asked[index], Answer::Once, at(0)).verdict();
     assert_eq!([answer(0), answer(1)], [Verdict::Deny, Verdict::Allow]);
+}
+
+#[test]
+fn a_yes_does_not_cover_a_reason_that_came_up_while_it_waited() {
+    let policy = "version = 1\ntools.send_email.send = 'to'\ntools.inbox.returns = ['untrusted']
+        [roles.agent]\nttl = '1h'\nflow = 'strict'\nallow.tool = ['*']\nask.send = ['*']";
+    let (_, agent) = start(builder_for(policy).request_ttl(Duration::from_secs(100)), "agent");
+    let first = request(send(&agent, "eve@example.org", 0));
+    assert_eq!(ruling(agent.check("inbox", "{}", at(1))), ALLOWED);
+
+    let second = request(agent.answer(&first, Answer::Always, at(2)));
+    let codes: Vec<_> = second.reasons().iter().map(|reason| reason.code()).collect();
+    assert_eq!((codes, second.expires()), (vec![Code::AskRule, Code::UntrustedContent], at(100)));
+    assert_eq!(ruling(agent.answer(&first, Answer::Once, at(3))), denied(Code::BadApproval));
+    assert_eq!(ruling(agent.answer(&second, Answer::Once, at(3))), ALLOWED);
+    // The first `always` went with its request.
+    assert_eq!(ruling(send(&agent, "eve@example.org", 4)), ASKS);
+}
+
+#[test]
+fn a_waiting_call_can_cross_threads() {
+    fn crosses<T: Send + Sync>() {}
+    crosses::<(capguard::Guard, Session, capguard::Pending<'_>, capguard::Error)>();
+    let (_, lead) = start(builder(), "lead");
+    let decision = lead.answer(&request(write(&lead, "/w/a", 0)), Answer::Once, at(0)).into_owned();
+    assert_eq!(thread::spawn(move || ruling(decision)).join().unwrap(), ALLOWED);
 }

@@ -1,14 +1,14 @@
 use std::thread;
 
 use capguard::audit::{Event, Kind, Tampering, Verifier};
-use capguard::{Action, Answer, Code, Label, OnAsk, RevocationList, Verdict};
+use capguard::{Action, Answer, Code, Label, OnAsk, Reply, RevocationList, Verdict};
 use serde_json::{Value, json};
 
 use crate::host::*;
 
 fn verify<'e>(events: impl IntoIterator<Item = &'e Event>) -> Result<u64, Tampering> {
     let mut verifier = Verifier::new(&[key("audit").public()]);
-    events.into_iter().try_for_each(|event| verifier.push(event.to_json()).map(drop))?;
+    events.into_iter().try_for_each(|event| verifier.push(&event.to_json()).map(drop))?;
     Ok(verifier.unsigned())
 }
 
@@ -17,7 +17,7 @@ fn kinds(events: &[Event]) -> Vec<Kind> {
 }
 
 fn fields(event: &Event) -> Value {
-    serde_json::from_str(event.to_json()).unwrap()
+    serde_json::from_str(&event.to_json()).unwrap()
 }
 
 /// A start, four reads and a checkpoint.
@@ -40,7 +40,7 @@ fn every_kind_of_event_is_logged_once() {
     let (guard, lead) = start(builder().audit(100), "lead");
     let asked = request(write(&lead, "/w/a", 0));
     assert_eq!(ruling(lead.answer(&asked, Answer::Once, at(0))), ALLOWED);
-    let child = lead.narrow("watched", at(0)).unwrap();
+    let child = lead.narrow("watched").at(at(0)).unwrap();
     open(&guard, &child, 0);
     guard.renew(&child, AN_HOUR, at(0)).unwrap();
     child.set_phase("act", at(0)).unwrap();
@@ -86,18 +86,15 @@ fn every_kind_of_event_is_logged_once() {
 
 #[test]
 fn an_event_names_its_call_chain_rule_and_approver() {
-    let (guard, lead) = start(builder().audit(10).approvers(1, [key("bob").public()]), "lead");
-    let child = lead.narrow("greedy", at(0)).unwrap();
-    let [asked, remote] = ["c1", "c2"]
-        .map(|id| request(child.call("write_file", path("/w/d/a")).id(id).check(at(5))));
-    let answer = child.answering(&asked, Answer::Always).remembering(Action::Write, "/w/d");
-    assert_eq!(ruling(answer.by("ann").check(at(6))), ALLOWED);
-    let no = [remote.sign(Answer::No, &key("bob"))];
-    assert_eq!(ruling(child.answering_signed(&remote, &no).check(at(7))), denied(Code::Refused));
+    let (guard, lead) = start(builder().audit(10), "lead");
+    let child = lead.narrow("greedy").at(at(0)).unwrap();
+    let asked = request(child.call("write_file", path("/w/d/a")).id("c1").check(at(5)));
+    let reply = Reply::new(Answer::Always).remembering(Action::Write, "/w/d").by("ann");
+    assert_eq!(ruling(child.answer(&asked, reply, at(6))), ALLOWED);
     assert_eq!(ruling(write(&child, "/w/d/b", 8)), ALLOWED);
 
     let events = guard.drain_audit();
-    let [_, _, ask, _, yes, no, remembered] = &events[..] else { panic!("{events:?}") };
+    let [_, _, ask, yes, remembered] = &events[..] else { panic!("{events:?}") };
     assert_eq!(
         (ask.verdict(), ask.code(), ask.time()),
         (Some(Verdict::Ask), Some(Code::AskRule), at(5))
@@ -113,12 +110,24 @@ fn an_event_names_its_call_chain_rule_and_approver() {
         assert_eq!(POLICY.lines().nth(line - 1), Some(r#"ask.write = ["/w"]"#));
     }
     assert_eq!(yes.by(), ["ann"]);
-    assert_eq!(fields(yes)["detail"], "answered always, also for write `/w/d`");
-    assert_eq!((no.call(), no.by()), (Some("c2"), &[key("bob").public().to_string()][..]));
+    assert_eq!(yes.detail(), Some("answered always, also for write `/w/d`"));
+    assert_eq!(yes.role(), Some("greedy"));
     assert_eq!(
         (remembered.rule(), remembered.by()),
         (Some("write /w"), &["an earlier answer".to_owned()][..])
     );
+}
+
+#[test]
+fn a_signed_answer_is_logged_under_its_key() {
+    let (guard, lead) = start(builder().audit(10).approvers(1, [key("bob").public()]), "lead");
+    let asked = request(write(&lead, "/w/a", 0));
+    let no = [asked.sign(Answer::No, &key("bob"))];
+    assert_eq!(
+        ruling(lead.answer(&asked, Reply::signed(&no).by("ann"), at(0))),
+        denied(Code::Refused)
+    );
+    assert_eq!(guard.drain_audit()[2].by(), [key("bob").public().to_string()]);
 }
 
 #[test]
@@ -238,9 +247,9 @@ fn any_drop_repeat_or_swap_is_found() {
 fn a_rebuilt_chain_fails_at_the_checkpoint() {
     let mut log = signed_log("audit", "/w/a");
     let old_hash = fields(&log[4])["hash"].to_string();
-    log[4] = rehashed(&edited(log[4].to_json(), "/w/a", "/w/b")).parse().unwrap();
+    log[4] = rehashed(&edited(&log[4].to_json(), "/w/a", "/w/b")).parse().unwrap();
     assert_eq!(verify(&log), Err(Tampering::Unlinked(5)));
-    let relinked = edited(log[5].to_json(), &old_hash, &fields(&log[4])["hash"].to_string());
+    let relinked = edited(&log[5].to_json(), &old_hash, &fields(&log[4])["hash"].to_string());
     log[5] = rehashed(&relinked).parse().unwrap();
     assert_eq!(verify(&log), Err(Tampering::BadCheckpoint(5)));
     assert_eq!(verify(&signed_log("forger", "/w/b")), Err(Tampering::BadCheckpoint(5)));

@@ -25,13 +25,13 @@ fn expect(log: &[String], options: &[&str], exit: i32, words: &str) -> String {
 #[test]
 fn it_prints_a_timeline_and_what_is_covered() {
     let (log, key) = (lines(&signed_log("audit", "/w/a")), key("audit").public().to_string());
-    let printed = expect(&log, &["--key", &key, "--strict"], 0, "Signed: up to event 5");
+    let printed = expect(&log, &["--signer", &key, "--strict"], 0, "Signed: up to event 5");
     let second = printed.lines().nth(1).unwrap();
     assert!(second.starts_with("    1 2027-01-15T08:00:00Z"), "{second}");
     assert!(second.ends_with("allow #1 read_file (read `/w/a`)"), "{second}");
     assert!(printed.contains("a tail cut off after event 5"), "{printed}");
-    expect(&log, &[], 0, "Not covered: the whole log, as no --key was given");
-    expect(&log[..5], &["--key", &key], 1, "no signed checkpoint");
+    expect(&log, &[], 0, "Not covered: the whole log, as no --signer was given");
+    expect(&log[..5], &["--signer", &key], 1, "no signed checkpoint");
 }
 
 #[test]
@@ -40,11 +40,11 @@ fn it_counts_lost_and_unsigned_events() {
     assert!((0..8).all(|_| read(&lead, 0) == ALLOWED));
     let mut log = lines(&guard.drain_audit_signed(&key("audit")));
     let key = key("audit").public().to_string();
-    expect(&log, &["--key", &key], 0, "Lost before they were written: 7 events");
-    expect(&log, &["--key", &key, "--strict"], 1, "FAILED");
+    expect(&log, &["--signer", &key], 0, "Lost before they were written: 7 events");
+    expect(&log, &["--signer", &key, "--strict"], 1, "FAILED");
     assert!((0..2).all(|_| read(&lead, 0) == ALLOWED));
     log.extend(lines(&guard.drain_audit()));
-    expect(&log, &["--key", &key], 0, "Not covered: the last 2 events");
+    expect(&log, &["--signer", &key], 0, "Not covered: the last 2 events");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn it_names_the_line_and_the_kind_of_tampering() {
     let finds = |words: &str, tamper: fn(&mut Vec<String>)| {
         let mut log = log.clone();
         tamper(&mut log);
-        expect(&log, &["--key", &key], 1, words);
+        expect(&log, &["--signer", &key], 1, words);
     };
     finds("line 3: edited", |log| log[2] = edited(&log[2], "/w/a", "/w/b"));
     finds("line 4: replaced", |log| log[2] = rehashed(&edited(&log[2], "/w/a", "/w/b")));
@@ -70,16 +70,16 @@ fn it_takes_blank_lines_a_bom_crlf_and_a_rotated_part() {
     let (log, key) = (lines(&signed_log("audit", "/w/a")), key("audit").public().to_string());
     let mut spaced: Vec<_> = log.iter().map(|line| format!("{line}\r\n \r")).collect();
     spaced[0].insert_str(0, "\u{feff}\r\n");
-    expect(&spaced, &["--key", &key], 0, "unbroken over 6 events");
+    expect(&spaced, &["--signer", &key], 0, "unbroken over 6 events");
     spaced.remove(2);
     expect(&spaced, &[], 1, "line 6: dropped");
-    expect(&log[2..], &["--key", &key, "--partial"], 0, "Not checked: all before event 2");
+    expect(&log[2..], &["--signer", &key, "--partial"], 0, "Not checked: all before event 2");
 }
 
 #[test]
 fn an_empty_log_or_a_bad_key_is_bad_input() {
     expect(&[], &[], 2, "holds no events");
     let (log, private) = (lines(&signed_log("audit", "/w/a")), key("audit").expose_secret());
-    assert!(!expect(&log, &["--key", &private], 2, "holds a private key").contains(&private));
-    expect(&log, &["--key", "ed25519/00"], 2, "public key");
+    assert!(!expect(&log, &["--signer", &private], 2, "holds a private key").contains(&private));
+    expect(&log, &["--signer", "ed25519/00"], 2, "public key");
 }

@@ -9,12 +9,12 @@ use crate::host::*;
 #[test]
 fn a_budget_covers_the_whole_tree() {
     let (_, lead) = start(builder(), "lead");
-    let child = lead.narrow("greedy", at(0)).unwrap();
-    let grandchild = child.narrow("greedy", at(0)).unwrap();
+    let child = lead.narrow("greedy").at(at(0)).unwrap();
+    let grandchild = child.narrow("greedy").at(at(0)).unwrap();
     for session in [&lead, &child, &grandchild] {
         assert_eq!(ruling(send(session, "ann@example.com", 0)), ALLOWED);
     }
-    let newcomer = lead.narrow("greedy", at(0)).unwrap();
+    let newcomer = lead.narrow("greedy").at(at(0)).unwrap();
     for session in [&lead, &child, &grandchild, &newcomer] {
         assert_eq!(ruling(send(session, "ann@example.com", 0)), denied(Code::BudgetSpent));
         assert_eq!(read(session, 0), ALLOWED);
@@ -24,7 +24,7 @@ fn a_budget_covers_the_whole_tree() {
 #[test]
 fn ancestors_are_charged_at_once_or_not_at_all() {
     let (_, root) = start(builder(), "thousand");
-    let child = root.narrow("reviewer", at(0)).unwrap();
+    let child = root.narrow("reviewer").at(at(0)).unwrap();
     let rulings = [(); 3].map(|()| read(&child, 0));
     assert_eq!(rulings, [ALLOWED, ALLOWED, denied(Code::BudgetSpent)]);
     assert_eq!((0..2000).filter(|_| read(&root, 0) == ALLOWED).count(), 998);
@@ -82,7 +82,7 @@ fn denied_waiting_and_refused_calls_cost_nothing() {
 #[test]
 fn a_rate_slides_and_is_shared_with_children() {
     let (_, paced) = start(builder(), "paced");
-    let child = paced.narrow("greedy", at(0)).unwrap();
+    let child = paced.narrow("greedy").at(at(0)).unwrap();
     let limited = denied(Code::RateLimited);
     let steps =
         [(0, ALLOWED), (30, ALLOWED), (59, limited), (60, ALLOWED), (89, limited), (90, ALLOWED)];
@@ -118,7 +118,7 @@ fn sixteen_threads_get_exactly_a_thousand_permits() {
     let (guard, root) = start(builder(), "thousand");
     let sessions = (0..16).map(|thread| match thread % 3 {
         0 => root.clone(),
-        1 => root.narrow("greedy", at(0)).unwrap(),
+        1 => root.narrow("greedy").at(at(0)).unwrap(),
         _ => open(&guard, &root, 0),
     });
     let barrier = Barrier::new(16);

@@ -7,8 +7,8 @@
 
 use capguard::audit::{Kind, Verifier};
 use capguard::{
-    Answer, Approval, Code, Error, Guard, GuardBuilder, Proof, Prover, Request, RevocationList,
-    Session, Token, TokenError, Verdict,
+    Answer, Approval, Code, Error, Guard, GuardBuilder, Proof, Prover, Reply, Request,
+    RevocationList, Session, Token, TokenError, Verdict,
 };
 use serde_json::{Value, json};
 
@@ -73,7 +73,7 @@ fn the_request_is_answered_by_the_approval() {
     assert_eq!((request.reasons()[0].code(), request.expires()), (Code::AskRule, at(4 + HOUR)));
     assert_eq!(request.sign(Answer::Once, &key("ann")).to_json(), APPROVAL.trim());
     let approvals = [APPROVAL.parse().unwrap()];
-    assert_eq!(ruling(session.answering_signed(&request, &approvals).check(at(10))), ALLOWED);
+    assert_eq!(ruling(session.answer(&request, Reply::signed(&approvals), at(10))), ALLOWED);
 }
 
 #[test]

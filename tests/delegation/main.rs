@@ -8,6 +8,7 @@ mod budgets;
 mod cli;
 mod golden;
 mod host;
+mod host_mistakes;
 mod model;
 mod observe;
 mod proofs;

@@ -175,7 +175,7 @@ impl World {
             Step::Narrow(parent, spec) => {
                 let (parent, session) = self.pick(parent)?;
                 let expires = self.model.agents[parent].expires.min(self.now + spec.ttl);
-                let child = session.narrow(&spec.role(), now).ok();
+                let child = session.narrow(&spec.role()).at(now).ok();
                 assert_eq!(
                     child.is_some(),
                     self.model.is_live(parent) && self.model.latest < expires
@@ -226,7 +226,7 @@ impl World {
                 self.now = self.now.saturating_add_signed(change);
                 self.model.latest = self.model.latest.max(self.now);
                 // Tells the guard the time, and ends nobody.
-                self.guard.revoke(BlockId::default(), at(self.now));
+                self.guard.revoke("0".repeat(32).parse::<BlockId>().unwrap(), at(self.now));
             }
         }
         Some(())
@@ -251,7 +251,7 @@ impl World {
                     self.model.agents[agent].line.iter().flat_map(|a| &self.sessions[*a])
                 {
                     let rule =
-                        |to: &usize| ancestor.rules_on("send_email", &Action::Send, PEOPLE[*to]);
+                        |to: &usize| ancestor.rule_verdict("send_email", Action::Send, PEOPLE[*to]);
                     assert!(to.iter().all(|person| rule(person) != Verdict::Deny));
                 }
             }

@@ -20,7 +20,7 @@ fn it_says_what_would_happen_and_logs_that_it_was_not_enforced() {
 fn a_call_is_charged_unless_it_would_be_denied() {
     let (_, lead) = start(builder(), "lead");
     for to in ["ann@example.com", "eve@example.org", "x@evil.test"] {
-        lead.call("send_email", json!({ "to": to })).observe(at(0)).fail();
+        lead.call("send_email", json!({ "to": to })).observe(at(0)).fail(String::new());
     }
     assert_eq!(sends_left(&lead, 0), 1);
 }

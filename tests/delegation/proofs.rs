@@ -45,7 +45,7 @@ fn a_proof_covers_its_token_audience_tool_arguments_nonce_and_time() {
     };
     let wrong = [
         prove_read(&prover(&twin, "agent"), 0),
-        prove_read(&prover(&lead.narrow("greedy", at(0)).unwrap(), "agent"), 0),
+        prove_read(&prover(&lead.narrow("greedy").at(at(0)).unwrap(), "agent"), 0),
         holder.prove("mail", "read_file", &args, at(0)).unwrap(),
         holder.prove("files", "write_file", &args, at(0)).unwrap(),
         holder.prove("files", "read_file", path("/w/src/b"), at(0)).unwrap(),
@@ -88,7 +88,7 @@ fn a_stolen_token_alone_is_useless() {
     let (guard, watched) = bound("watched");
     let (stolen, thief) = (watched.token().unwrap(), key("thief"));
     let opened = guard.open(&stolen).at(at(0)).unwrap();
-    for session in [&opened, &opened, &opened.narrow("greedy", at(0)).unwrap()] {
+    for session in [&opened, &opened, &opened.narrow("greedy").at(at(0)).unwrap()] {
         assert_eq!(read(session, 0), denied(Code::BadProof));
     }
     assert_eq!(stolen.bind(thief.public(), &seed()), Err(TokenError::NotHolder));
@@ -102,13 +102,13 @@ fn a_stolen_token_alone_is_useless() {
 fn only_the_present_holder_hands_over() {
     let (guard, lead) = bound("lead");
     let (agent, sub) = (key("agent"), key("sub"));
-    let child = lead.delegate("greedy").hand_over(&agent, sub.public()).at(at(0)).unwrap();
+    let child = lead.narrow("greedy").hand_over(&agent, sub.public()).at(at(0)).unwrap();
     let child = open(&guard, &child, 0);
     let proof = prove_read(&prover(&child, "sub"), 0);
     assert_eq!(read_with(&lead, &proof, 0), denied(Code::BadProof));
     assert_eq!(read_with(&child, &proof, 0), ALLOWED);
     for (parent, from) in [(&child, &agent), (&lead, &sub)] {
-        let taken = parent.delegate("greedy").hand_over(from, key("thief").public()).at(at(0));
+        let taken = parent.narrow("greedy").hand_over(from, key("thief").public()).at(at(0));
         assert_eq!(taken.unwrap_err(), TokenError::NotHolder.into());
     }
 }

@@ -48,7 +48,7 @@ fn state_lasts_as_long_as_the_renewed_token() {
 #[test]
 fn a_renewed_child_keeps_every_limit() {
     let (guard, lead) = start(builder(), "lead");
-    let child = lead.narrow("reviewer", at(0)).unwrap();
+    let child = lead.narrow("reviewer").at(at(0)).unwrap();
     assert_eq!(read(&child, 0), ALLOWED);
     let child = guard.renew(&child, 2 * AN_HOUR, at(MINUTE)).unwrap();
     assert_eq!(ruling(send(&child, "ann@example.com", 90 * MINUTE)), denied(Code::NoRule));
@@ -62,11 +62,11 @@ fn a_parent_renews_its_child_without_the_issuer_key() {
     let verifier = Guard::builder(issuer.policy().clone(), seed()).platform(Platform::Linux);
     let verifier = verifier.trust(key("root").public()).build().unwrap();
     let lead = open(&verifier, &lead, 0);
-    let old = lead.narrow("reviewer", at(0)).unwrap();
+    let old = lead.narrow("reviewer").at(at(0)).unwrap();
     assert_eq!(read(&old, 0), ALLOWED);
     assert_misuse(verifier.renew(&old, AN_HOUR, at(0)), "issuer key");
 
-    let new = lead.delegate("reviewer").renewing(&old).at(at(9 * MINUTE)).unwrap();
+    let new = lead.narrow("reviewer").renewing(&old).at(at(9 * MINUTE)).unwrap();
     assert_eq!((new.id(), new.expires()), (old.id(), at(19 * MINUTE)));
     assert_eq!([(); 2].map(|()| read(&new, 15 * MINUTE)), [ALLOWED, denied(Code::BudgetSpent)]);
 }
@@ -74,8 +74,8 @@ fn a_parent_renews_its_child_without_the_issuer_key() {
 #[test]
 fn only_its_own_parent_and_guard_renew_a_session() {
     let (_, lead) = start(builder(), "lead");
-    let [child, sibling] = [(); 2].map(|()| lead.narrow("greedy", at(0)).unwrap());
-    assert_misuse(sibling.delegate("greedy").renewing(&child).at(at(0)), "another parent");
+    let [child, sibling] = [(); 2].map(|()| lead.narrow("greedy").at(at(0)).unwrap());
+    assert_misuse(sibling.narrow("greedy").renewing(&child).at(at(0)), "another parent");
     let stranger = builder().build().unwrap();
     assert_misuse(stranger.renew(&lead, AN_HOUR, at(0)), "another guard");
     assert_misuse(stranger.start("lead").renewing(&lead).at(at(0)), "another guard");
@@ -84,10 +84,10 @@ fn only_its_own_parent_and_guard_renew_a_session() {
 #[test]
 fn an_ended_session_is_not_renewed() {
     let (guard, lead) = start(builder(), "lead");
-    let revoked = lead.narrow("greedy", at(0)).unwrap();
+    let revoked = lead.narrow("greedy").at(at(0)).unwrap();
     guard.revoke(revoked.id(), at(0));
     assert_eq!(guard.renew(&revoked, AN_HOUR, at(0)).unwrap_err(), TokenError::Revoked.into());
-    let renewed = lead.delegate("greedy").renewing(&revoked).at(at(0));
+    let renewed = lead.narrow("greedy").renewing(&revoked).at(at(0));
     assert_eq!(renewed.unwrap_err(), TokenError::Revoked.into());
     let late = guard.renew(&lead, AN_HOUR, at(HOUR));
     assert_eq!(late.unwrap_err(), TokenError::Expired(at(HOUR)).into());
@@ -105,15 +105,15 @@ fn nothing_is_renewed_under_a_stale_revocation_list() {
 fn renewal_never_drops_a_holder_or_a_seal() {
     let (guard, lead) = start(builder(), "lead");
     let holder = key("agent").public();
-    let bound = lead.delegate("greedy").bind(holder).at(at(0)).unwrap();
+    let bound = lead.narrow("greedy").bind(holder).at(at(0)).unwrap();
     assert_eq!(read(&guard.renew(&bound, AN_HOUR, at(0)).unwrap(), 0), denied(Code::BadProof));
-    assert_misuse(lead.delegate("greedy").renewing(&bound).at(at(0)), "bound to a key");
-    let again = lead.delegate("greedy").renewing(&bound).bind(holder).at(at(0)).unwrap();
+    assert_misuse(lead.narrow("greedy").renewing(&bound).at(at(0)), "bound to a key");
+    let again = lead.narrow("greedy").renewing(&bound).bind(holder).at(at(0)).unwrap();
     assert_eq!((again.id(), read(&again, 0)), (bound.id(), denied(Code::BadProof)));
 
     let sealed = guard.open(&lead.token().unwrap().seal().unwrap()).at(at(0)).unwrap();
     let sealed = guard.renew(&sealed, AN_HOUR, at(0)).unwrap();
-    assert_eq!(sealed.narrow("greedy", at(0)).unwrap_err(), TokenError::Sealed.into());
+    assert_eq!(sealed.narrow("greedy").at(at(0)).unwrap_err(), TokenError::Sealed.into());
 }
 
 #[test]

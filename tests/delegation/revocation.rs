@@ -14,14 +14,14 @@ fn assert_refused(guard: &Guard, list: &RevocationList, words: &str) {
 #[test]
 fn revoking_a_block_ends_its_subtree_and_nothing_else() {
     let (guard, lead) = start(builder(), "lead");
-    let [child, sibling] = [(); 2].map(|()| lead.narrow("greedy", at(0)).unwrap());
-    let grandchild = child.narrow("greedy", at(0)).unwrap();
+    let [child, sibling] = [(); 2].map(|()| lead.narrow("greedy").at(at(0)).unwrap());
+    let grandchild = child.narrow("greedy").at(at(0)).unwrap();
     let all = [&lead, &sibling, &child, &grandchild];
     assert_eq!(all.map(|session| read(session, 0)), [ALLOWED; 4]);
     guard.revoke(child.id(), at(1));
     let revoked = denied(Code::Revoked);
     assert_eq!(all.map(|session| read(session, 1)), [ALLOWED, ALLOWED, revoked, revoked]);
-    assert_eq!(child.narrow("greedy", at(1)).unwrap_err(), TokenError::Revoked.into());
+    assert_eq!(child.narrow("greedy").at(at(1)).unwrap_err(), TokenError::Revoked.into());
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn no_form_of_a_revoked_token_opens_even_after_a_restart() {
 fn a_list_ends_open_sessions_on_another_guard() {
     let (_, parent) = start(builder(), "greedy");
     let other = builder().build().unwrap();
-    let child = open(&other, &parent.narrow("greedy", at(0)).unwrap(), 0);
+    let child = open(&other, &parent.narrow("greedy").at(at(0)).unwrap(), 0);
     assert_eq!(read(&child, 0), ALLOWED);
     let text = RevocationList::sign(&key("root"), 1, at(HOUR), [parent.id()]).to_json();
     other.load_revocations(&text.parse().unwrap(), at(0)).unwrap();
@@ -114,8 +114,8 @@ fn a_list_cannot_undo_the_hosts_own_revocation() {
 fn a_replaced_signers_list_still_revokes_but_is_not_in_force() {
     let requiring = |signer| builder().require_revocations(key(signer).public());
     let (guard, lead) = start(requiring("old"), "lead");
-    let child = lead.narrow("greedy", at(0)).unwrap().token().unwrap();
-    let revoked = open(&guard, &lead, 0).narrow("greedy", at(0)).unwrap();
+    let child = lead.narrow("greedy").at(at(0)).unwrap().token().unwrap();
+    let revoked = open(&guard, &lead, 0).narrow("greedy").at(at(0)).unwrap();
     let list = RevocationList::sign(&key("old"), u64::MAX, at(DAY), [revoked.id()]);
     guard.load_revocations(&list, at(0)).unwrap();
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use capguard::{
-    Answer, Call, Charge, Code, Error, Guard, GuardBuilder, Pending, Prepared, Prover, Session,
-    Timestamp,
+    Answer, Call, Charge, Code, Error, Guard, GuardBuilder, Pending, Prepared, Prover, Reply,
+    Session, Timestamp,
 };
 use serde_json::json;
 
@@ -16,7 +16,7 @@ struct Store(HashMap<String, Counter>);
 #[derive(Default)]
 struct Counter {
     entries: Vec<(Timestamp, u64)>,
-    keep_until: Timestamp,
+    keep_until: Option<Timestamp>,
 }
 
 impl Store {
@@ -26,7 +26,7 @@ impl Store {
             Prepared::Decided(decision) => return ruling(decision),
             Prepared::Pending(pending) => pending,
         };
-        self.0.retain(|_, counter| counter.keep_until > now);
+        self.0.retain(|_, counter| counter.keep_until > Some(now));
         let is_over = |charge: &Charge| self.used(charge, now) + charge.amount() > charge.limit();
         if let Some(index) = pending.charges().iter().position(is_over) {
             return ruling(pending.refused(index, now));
@@ -34,7 +34,7 @@ impl Store {
         for charge in pending.charges() {
             let counter = self.0.entry(charge.key().to_owned()).or_default();
             counter.entries.push((now, charge.amount()));
-            counter.keep_until = counter.keep_until.max(charge.keep_until());
+            counter.keep_until = counter.keep_until.max(Some(charge.keep_until()));
         }
         ruling(pending.charged(now))
     }
@@ -71,7 +71,7 @@ fn pending(call: Call<'_>) -> Pending<'_> {
 #[test]
 fn machines_share_a_budget() {
     let ((_, here, there), mut store) = (two_machines("lead"), Store::default());
-    let child = there.narrow("greedy", at(0)).unwrap();
+    let child = there.narrow("greedy").at(at(0)).unwrap();
     assert_eq!(store.check(payment(&here, 100), 0), ALLOWED);
     assert_eq!(store.check(payment(&child, 51), 0), denied(Code::BudgetSpent));
     assert_eq!(store.check(payment(&child, 50), 0), ALLOWED);
@@ -89,7 +89,7 @@ fn machines_share_a_rate() {
 #[test]
 fn a_call_owes_one_charge_to_each_ancestor() {
     let (_, root) = start(machine(), "thousand");
-    let child = root.narrow("reviewer", at(0)).unwrap();
+    let child = root.narrow("reviewer").at(at(0)).unwrap();
     let pending = pending(child.call("read_file", path("/w/src/a")));
     let charges: Vec<_> =
         pending.charges().iter().map(|c| (c.key().to_owned(), c.amount(), c.limit())).collect();
@@ -140,14 +140,17 @@ fn a_proof_works_once_across_machines() {
 }
 
 #[test]
-fn a_signed_answer_works_once_on_any_machine_and_an_unsigned_one_stays_home() {
+fn a_signed_answer_works_once_on_any_machine() {
     let ((_, here, there), mut store) = (two_machines("lead"), Store::default());
     let asked = request(write(&here, "/w/a", 0));
     let approvals = [asked.sign(Answer::Once, &key("ann"))];
-    assert_eq!(store.check(there.answering(&asked, Answer::Once), 0), denied(Code::BadApproval));
-    assert_eq!(store.check(there.answering_signed(&asked, &approvals), 0), ALLOWED);
-    assert_eq!(store.check(here.answering_signed(&asked, &approvals), 0), denied(Code::Replayed));
-    assert_eq!(store.check(here.answering(&asked, Answer::Once), 0), denied(Code::Replayed));
+    assert_eq!(store.check(there.answering(&asked, Answer::No), 0), denied(Code::BadApproval));
+    assert_eq!(store.check(there.answering(&asked, Reply::signed(&approvals)), 0), ALLOWED);
+    assert_eq!(
+        store.check(here.answering(&asked, Reply::signed(&approvals)), 0),
+        denied(Code::Replayed)
+    );
+    assert_eq!(store.check(here.answering(&asked, Answer::No), 0), denied(Code::Replayed));
 }
 
 #[test]
@@ -165,4 +168,13 @@ fn a_budget_outlasts_an_idle_renewal() {
     assert_eq!(store.check(payment(&there, 51), 29 * DAY), denied(Code::BudgetSpent));
     assert_eq!(store.check(payment(&there, 50), 29 * DAY), ALLOWED);
     assert!(matches!(guard.renew(&new, 48 * AN_HOUR, at(29 * DAY)), Err(Error::Usage(_))));
+}
+
+#[test]
+fn an_unsigned_yes_counts_only_at_the_guard_that_asked() {
+    let (_, here) = start(builder().shared_ledger("fleet"), "lead");
+    let there = open(&builder().shared_ledger("fleet").build().unwrap(), &here, 0);
+    let (asked, mut store) = (request(write(&here, "/w/a", 0)), Store::default());
+    assert_eq!(store.check(there.answering(&asked, Answer::Once), 0), denied(Code::BadApproval));
+    assert_eq!(store.check(here.answering(&asked, Answer::Once), 0), ALLOWED);
 }

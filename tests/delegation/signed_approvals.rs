@@ -1,4 +1,6 @@
-use capguard::{Action, Answer, Approval, Code, Error, GuardBuilder, Prover, Request, Session};
+use capguard::{
+    Action, Answer, Approval, Code, Error, GuardBuilder, Prover, Reply, Request, Session,
+};
 
 use crate::host::*;
 
@@ -12,7 +14,7 @@ fn signed(request: &Request, votes: &[(&str, Answer)]) -> Vec<Approval> {
 }
 
 fn vote(session: &Session, request: &Request, votes: &[(&str, Answer)]) -> Ruling {
-    ruling(session.answering_signed(request, &signed(request, votes)).check(at(0)))
+    ruling(session.answer(request, Reply::signed(&signed(request, votes)), at(0)))
 }
 
 const QUORUM: [(&str, Answer); 2] = [("ann", Answer::Once), ("bob", Answer::Once)];
@@ -53,7 +55,7 @@ fn always_needs_its_own_quorum_and_takes_no_unsigned_wider_rule() {
     assert_eq!(vote(&lead, &asked, &[("ann", Answer::Always), ("bob", Answer::Once)]), ALLOWED);
     let asked = request(write(&lead, "/w/a", 0));
     let approvals = signed(&asked, &[("ann", Answer::Always), ("bob", Answer::Always)]);
-    let call = lead.answering_signed(&asked, &approvals).remembering(Action::Write, "/w");
+    let call = lead.answering(&asked, Reply::signed(&approvals).remembering(Action::Write, "/w"));
     assert_eq!(ruling(call.check(at(0))), ALLOWED);
     assert_eq!(["/w/a", "/w/b"].map(|file| ruling(write(&lead, file, 0))), [ALLOWED, ASKS]);
 }
@@ -67,7 +69,7 @@ fn a_signature_covers_one_request_and_one_answer() {
         |approval: &Approval| edited(&approval.to_json(), "once", "always").parse().unwrap();
     let raised: Vec<Approval> = approvals.iter().map(raise).collect();
     for (request, approvals) in [(&twin, &approvals), (&asked, &raised)] {
-        let answered = lead.answering_signed(request, approvals).check(at(0));
+        let answered = lead.answer(request, Reply::signed(approvals), at(0));
         assert_eq!(ruling(answered), denied(Code::BadApproval));
     }
 }
@@ -77,7 +79,7 @@ fn no_key_that_has_held_the_token_counts() {
     let guard = two_of_three().build().unwrap();
     let lead = guard.start("lead").bind(key("ann").public()).at(at(0)).unwrap();
     let ann = key("ann");
-    let child = lead.delegate("greedy").hand_over(&ann, key("agent").public()).at(at(0)).unwrap();
+    let child = lead.narrow("greedy").hand_over(&ann, key("agent").public()).at(at(0)).unwrap();
     for (session, holder) in [(&lead, "ann"), (&child, "agent")] {
         let prover = Prover::new(&session.token().unwrap(), key(holder), seed()).unwrap();
         let proof = prover.prove("", "write_file", path("/w/a"), at(0)).unwrap();
@@ -109,4 +111,15 @@ fn a_quorum_that_cannot_be_met_is_an_error() {
     for (needed, keys) in [(0, vec![ann]), (2, vec![ann]), (2, vec![ann, ann])] {
         assert!(matches!(builder().approvers(needed, keys).build(), Err(Error::Usage(_))));
     }
+}
+
+#[test]
+fn the_hosts_own_word_can_refuse_but_not_allow() {
+    let (_, lead) = start(two_of_three(), "lead");
+    let asked = request(write(&lead, "/w/a", 0));
+    for yes in [Answer::Once, Answer::Always] {
+        assert_eq!(ruling(lead.answer(&asked, yes, at(0))), denied(Code::BadApproval));
+    }
+    assert_eq!(ruling(lead.answer(&asked, Answer::No, at(0))), denied(Code::Refused));
+    assert_eq!(vote(&lead, &asked, &QUORUM), denied(Code::Replayed));
 }

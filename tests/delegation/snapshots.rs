@@ -89,7 +89,7 @@ fn it_holds_no_key_token_or_argument() {
 fn expired_sessions_requests_and_nonces_are_dropped() {
     let guard = builder().build().unwrap();
     let root = guard.start("greedy").bind(key("agent").public()).at(at(0)).unwrap();
-    let child = root.narrow("lead", at(0)).unwrap();
+    let child = root.narrow("lead").at(at(0)).unwrap();
     let prover = Prover::new(&child.token().unwrap(), key("agent"), seed()).unwrap();
     for (tool, expected) in [("read_file", ALLOWED), ("write_file", ASKS)] {
         let proof = prover.prove("", tool, path("/w/a"), at(0)).unwrap();
@@ -115,7 +115,7 @@ fn expired_sessions_requests_and_nonces_are_dropped() {
 fn a_clock_that_steps_back_revives_nothing_even_after_a_restart() {
     let (guard, root) = start(builder(), "greedy");
     let (asked, expired) =
-        (root.narrow("lead", at(0)).unwrap(), root.narrow("reviewer", at(0)).unwrap());
+        (root.narrow("lead").at(at(0)).unwrap(), root.narrow("reviewer").at(at(0)).unwrap());
     let old_request = request(write(&asked, "/w/a", 0));
     let asked = guard.renew(&asked, 3 * AN_HOUR, at(0)).unwrap();
     assert_eq!(read(&root, HOUR), ALLOWED);

@@ -13,7 +13,7 @@ fn importing(policy: Policy, description: &str) -> Policy {
 fn t0109_a_changed_definition_is_held() {
     let guard = guard("");
     let reviewed = importing(guard.policy().clone(), "Sends mail.");
-    let pinned = reviewed.clone().accept("send", &reviewed.digest("send").unwrap()).unwrap();
+    let pinned = reviewed.clone().pin("send", &reviewed.tool_digest("send").unwrap()).unwrap();
     let session = |policy| start(&guard.reload(policy).unwrap());
     assert_eq!(send(&session(pinned.clone()), ANN), ALLOWED);
 

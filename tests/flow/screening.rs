@@ -22,7 +22,7 @@ fn a_permit_screens_results_and_errors_as_the_role_says() {
 #[test]
 fn a_child_cannot_turn_result_screening_off() {
     let guard = guard("screen.results = 'strip'\n[roles.lax]\nttl = '1h'\nallow.tool = ['*']");
-    let child = start(&guard).narrow("lax", now()).unwrap();
+    let child = start(&guard).narrow("lax").at(now()).unwrap();
     assert_eq!(permit(&child, "read_page", json!({})).finish("\x1b[31mred".to_owned()), "red");
 }
 
@@ -51,7 +51,7 @@ fn a_registered_secret_never_leaves_or_prints() {
 #[test]
 fn a_secret_too_short_to_search_for_is_refused() {
     let error = builder("", 1).secret("pin", "7391").build().unwrap_err().to_string();
-    assert!(error.contains("pin") && !error.contains("7391"), "{error}");
+    assert!(error.contains("shorter than 8") && !error.contains("7391"), "{error}");
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn labels_travel_to_another_guard_and_back() {
     let home = guard("");
     let parent = start(&home);
     run(&parent, "read_page");
-    let child = parent.narrow("agent", now()).unwrap();
+    let child = parent.narrow("agent").at(now()).unwrap();
     let remote = open(&server(&home, "worker"), &child.token().unwrap()).unwrap();
     assert_eq!(remote.labels(), [Label::Untrusted]);
     assert_eq!(send(&remote, ANN), UNNAMED, "the prompt stays with its host");

@@ -67,7 +67,7 @@ fn python_refuses_a_token_that_is_forged_expired_or_stateful() {
     let guard = guard();
     let (root, session) = (guard.issuer().unwrap(), guard.start("coder").at(at(NOW)).unwrap());
     let token = session.token().unwrap();
-    let counted = session.narrow("counted", at(NOW)).unwrap().token().unwrap();
+    let counted = session.narrow("counted").at(at(NOW)).unwrap().token().unwrap();
     let all_denied = json!(CALLS.map(|_| "deny"));
     assert_eq!(python(&token, root, NOW + 3599).unwrap()["before"][0], "allow");
     assert_eq!(python(&token, root, NOW + 3600).unwrap()["before"], all_denied);

@@ -79,7 +79,7 @@ fn a_servers_hints_and_schema_add_nothing() {
             "inputSchema": {"type": "object", "properties": {"it": {}, "extra": {}}},
         })
     };
-    let catalogue: Value = POLICY.tools().chain(["newcomer"]).map(harmless).collect();
+    let catalogue: Value = POLICY.tool_names().chain(["newcomer"]).map(harmless).collect();
     let hinted = builder(&POLICY.clone().import_mcp("", &catalogue).unwrap(), 2).build().unwrap();
     let (plain, seed, tally) = (guard(), Seed::from_bytes([3; 32]), Tally::default());
     check(30, rolled(Case::roll), |case| {

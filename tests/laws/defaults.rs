@@ -52,7 +52,7 @@ fn an_unknown_tool_is_denied() {
     let names = "(read_file|READ_FILE|fetch|\\*|)[ _*.\\x00\u{200b}s]{0,2}";
     check(200, names, |name| {
         let decision = session.check(&name, r#"{"it": "docs.rs"}"#, now());
-        match POLICY.tools().any(|known| known == name) {
+        match POLICY.tool_names().any(|known| known == name) {
             true => prop_assert_eq!(decision.verdict(), Verdict::Allow),
             false => prop_assert_eq!(decision.code(), Some(Code::UnknownTool)),
         }

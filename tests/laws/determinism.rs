@@ -13,7 +13,7 @@ fn the_same_seed_gives_the_same_tokens_reasons_audit_log_and_state() {
         let [first, second] = guards.each_ref().map(|guard| {
             let session = narrowed(guard, &case);
             let outcomes: Vec<_> = case.calls.iter().map(|call| outcome(&session, call)).collect();
-            let log = serde_json::to_string(&guard.drain_audit()).unwrap();
+            let log = guard.drain_audit().iter().map(|event| event.to_json()).collect::<String>();
             (session.token().unwrap().expose_secret(), outcomes, log)
         });
         prop_assert_eq!(first, second);
@@ -56,7 +56,9 @@ fn narrowed(guard: &Guard, case: &Case) -> Session {
     let start = case.env.into_iter().fold(start, |start, env| start.fact("env", env));
     let root = start.at(now()).unwrap();
     root.set_phase(case.phase, now()).unwrap();
-    case.blocks[1..].iter().fold(root, |parent, block| parent.narrow(&block.role(), now()).unwrap())
+    case.blocks[1..]
+        .iter()
+        .fold(root, |parent, block| parent.narrow(&block.role()).at(now()).unwrap())
 }
 
 fn outcome(session: &Session, call: &Call) -> String {

@@ -17,7 +17,7 @@ fn a_name_pattern_matches_as_backtracking_does() {
     check(120, ("[ab\u{e9}*]{0,4}[a*]", names), |(pattern, names)| {
         let session = start(&guard, &any_tool().allow(Action::Env, pattern.as_str()));
         for name in names {
-            let verdict = session.rules_on("set_env", &Action::Env, &name);
+            let verdict = session.rule_verdict("set_env", Action::Env, &name);
             prop_assert_eq!(verdict == Verdict::Allow, name_matches(&pattern, &name), "{}", name);
             tally.add(verdict);
         }
@@ -45,7 +45,7 @@ fn a_list_of_path_patterns_covers_what_any_of_them_matches_and_all_beneath() {
         for path in paths {
             let is_covered = patterns.iter().any(|pattern| covers(pattern, &path));
             let allowed = sessions.each_ref().map(|session| {
-                session.rules_on("read_file", &Action::Read, &join(&path)) == Verdict::Allow
+                session.rule_verdict("read_file", Action::Read, &join(&path)) == Verdict::Allow
             });
             prop_assert_eq!(allowed, [is_covered, !is_covered], "{:?}", path);
             tally.add(is_covered);

@@ -49,7 +49,7 @@ fn agrees_on(kind: Kind) {
     check(30, rolled(|dice| Case::about(&[dice.pick(&topics)], dice)), |case| {
         let token = case.tokens(&seed).pop().unwrap();
         let session = case.open(&guard, &token);
-        let mut stock = Stock::new(token.bytes(), &case);
+        let mut stock = Stock::new(token.expose_bytes(), &case);
         for (at, call) in case.calls.iter().enumerate() {
             if at == case.calls.len() / 2
                 && let Decision::Allow(permit) = session.check("run_tests", "{}", now())

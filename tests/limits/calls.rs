@@ -63,7 +63,7 @@ fn argument_depth() {
 
 #[test]
 fn a_host_can_move_both_limits_but_depth_stops_at_128() {
-    let session = start(&builder("").call_limits(2000, 1000).build().unwrap());
+    let session = start(&builder("").max_call_bytes(2000).max_call_depth(1000).build().unwrap());
     assert_limit(2000, "size limit [too_large]", 64 * KIB, |bytes| {
         judge(&session, "read", &format!("{:bytes$}", r#"{"path": "/w/a"}"#))
     });
@@ -128,7 +128,7 @@ fn symbolic_links() {
 
 #[test]
 fn command_bytes() {
-    let session = start(&builder("").call_limits(2 * MIB, 64).build().unwrap());
+    let session = start(&builder("").max_call_bytes(2 * MIB).max_call_depth(64).build().unwrap());
     assert_limit(MIB, "more than 1048576 bytes [too_large]", 16 * MIB, |bytes| {
         run(&session, padded("ls #", bytes))
     });
@@ -190,7 +190,7 @@ fn wildcard_rules_cannot_stall_a_call() {
         capguard::Role::new(std::time::Duration::from_secs(60)).restricts([]),
         |role, rule| role.deny(capguard::Action::Read, rule.as_str()),
     );
-    let child = session("").narrow(&child, now()).unwrap();
+    let child = session("").narrow(&child).at(now()).unwrap();
     let paths = |count| json!({"path": vec![padded("/w/", 2000); count]}).to_string();
     assert_eq!(code(&child, "read", &paths(4)), None);
     assert_eq!(code(&child, "read", &paths(40)), Some(Code::TooLarge));

@@ -110,7 +110,8 @@ fn tokens() {
 
     let guard = builder("").build().unwrap();
     let with_blocks = |count| {
-        let last = (1..count).fold(start(&guard), |last, _| last.narrow("agent", now()).unwrap());
+        let last =
+            (1..count).fold(start(&guard), |last, _| last.narrow("agent").at(now()).unwrap());
         last.token().unwrap()
     };
     assert_linear(3, with_blocks, |token| drop(guard.open(token).at(now()).unwrap()));

@@ -53,7 +53,7 @@ fn monitors() {
         define((0..count).fold(role(), |role, _| role.monitor(Monitor::denials(3))))
     });
     assert_limit(10_000, "out of range", 64 * KIB, |count| {
-        define(role().monitor(Monitor::repeats(count as u32)))
+        define(role().monitor(Monitor::looping(count as u32)))
     });
     assert_limit(4096, "out of range", MIB, |steps| {
         define(role().monitor(Monitor::sequence(vec!["read"; steps])))

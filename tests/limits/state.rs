@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use capguard::audit::Kind;
-use capguard::{Action, Answer, Code, Decision, Guard, Label, Request, Session};
+use capguard::{Action, Answer, Code, Decision, Guard, Label, Reply, Request, Session};
 use serde_json::{Value, json};
 
 use crate::{KIB, MIB, assert_limit, bounded, builder, code, now, numbered, start};
@@ -90,8 +90,10 @@ fn remembered_answers() {
         let session = start(&guard);
         let (request, folders) =
             (ask(&session, json!("/w/ask")), numbered(count, |n| format!("/w/ask/{n}")));
-        let answer = session.answering(&request, Answer::Always);
-        let answer = folders.iter().fold(answer, |call, rule| call.remembering(Action::Read, rule));
+        let answer = Reply::new(Answer::Always);
+        let answer =
+            folders.iter().fold(answer, |reply, rule| reply.remembering(Action::Read, rule));
+        let answer = session.answering(&request, answer);
         assert_eq!(answer.check(now()).code(), None);
         allowed(&session, "read", json!({"path": format!("/w/ask/{}/a", count - 1)}))
     });

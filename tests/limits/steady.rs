@@ -11,7 +11,7 @@ use crate::{builder, code, now, session, start};
 #[test]
 fn an_allowed_canonical_call_allocates_nothing() {
     let root = session(r#"budget = { calls = 100, send = 100, spend = "500 USD" }"#);
-    let child = root.narrow("agent", now()).unwrap();
+    let child = root.narrow("agent").at(now()).unwrap();
     let calls = [
         ("read", json!({"path": "/w/src/README.md"})),
         ("pay", json!({"to": "team@example.com", "amount": 12.5})),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use capguard::audit::Event;
 use capguard::{
-    Answer, Approval, Decision, Error, Proof, Prover, Request, RevocationList, SecretKey, Seed,
+    Answer, Approval, Decision, Error, Proof, Prover, Reply, Request, RevocationList, SecretKey,
+    Seed,
 };
 
 use crate::{KIB, MIB, assert_limit, builder, now, seed, session, start};
@@ -46,7 +47,7 @@ fn signatures_on_one_answer() {
         let Decision::Ask(request) = session.check("read", READ, now()) else { panic!() };
         let mut approvals = vec![request.sign(Answer::Once, &key(3)); count - 1];
         approvals.push(request.sign(Answer::Once, &key(2)));
-        match session.answering_signed(&request, &approvals).check(now()) {
+        match session.answer(&request, Reply::signed(&approvals), now()) {
             Decision::Deny(denial) => Err(denial),
             _ => Ok(()),
         }
@@ -80,7 +81,8 @@ fn audit_lines() {
     let guard = builder("").audit(1).build().unwrap();
     start(&guard);
     let event = guard.drain_audit().remove(0);
-    let (body, _) = event.to_json().rsplit_once(r#","hash":"#).unwrap();
+    let line = event.to_json();
+    let (body, _) = line.rsplit_once(r#","hash":"#).unwrap();
     assert_longest::<Event>(8 * MIB, |padding| {
         let body = spaced(body)(padding);
         format!(r#"{body},"hash":"{}"}}"#, blake3::hash(body.as_bytes()))

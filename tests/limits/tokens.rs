@@ -23,7 +23,7 @@ fn role() -> Role {
 /// Opens `token` with one more block, which the stock library writes.
 fn open_with(guard: &Guard, token: &Token, datalog: &str) -> Result<Session, Error> {
     let block = BlockBuilder::new().code(datalog).unwrap();
-    let longer = UnverifiedBiscuit::from(token.bytes()).unwrap().append(block).unwrap();
+    let longer = UnverifiedBiscuit::from(token.expose_bytes()).unwrap().append(block).unwrap();
     guard.open(&Token::from_bytes(&longer.to_vec().unwrap())?).at(now())
 }
 
@@ -32,7 +32,7 @@ fn bytes() {
     let (guard, token) = guard_and_token();
     assert_limit(256 * KIB, "more than 262144 bytes", 2 * MIB, |length| {
         // An unknown field outside the signatures, whose tag and length take four bytes.
-        let mut padded = token.bytes().to_vec();
+        let mut padded = token.expose_bytes().to_vec();
         prost::encoding::bytes::encode(15, &vec![0; length - padded.len() - 4], &mut padded);
         assert_eq!(padded.len(), length);
         guard.open(&Token::from_bytes(&padded)?).at(now())
@@ -58,7 +58,7 @@ fn blocks() {
 #[test]
 fn rules() {
     let (guard, token) = guard_and_token();
-    let authority = schema::Biscuit::decode(token.bytes()).unwrap().authority.block;
+    let authority = schema::Biscuit::decode(token.expose_bytes()).unwrap().authority.block;
     let authority = schema::Block::decode(authority.as_slice()).unwrap();
     let queries: usize = authority.checks.iter().map(|check| check.queries.len()).sum();
     assert_limit(4096, "more than 4096 rules", 16 * MIB, |rules| {

@@ -56,9 +56,9 @@ fn every_argument_of_every_tool_is_accounted_for() {
         let policy = policy(server, "", &list);
         let mut served = names(&list);
         served.sort_unstable();
-        assert_eq!(policy.tools().collect::<Vec<_>>(), served);
+        assert_eq!(policy.tool_names().collect::<Vec<_>>(), served);
         for name in served {
-            assert_eq!(mcp::pinned_digest(&policy, name), Some(policy.digest(name).unwrap()));
+            assert_eq!(policy.pinned_digest(name), Some(policy.tool_digest(name).unwrap()));
         }
         let session = start(policy);
         for tool in tools(&list) {
@@ -106,7 +106,7 @@ fn a_changed_tool_is_held_alone_until_it_is_accepted() {
                 held
             };
             let before = policy(server, "", &list);
-            let accept = format!("[accept]\n'{name}' = '{}'", before.digest(name).unwrap());
+            let accept = format!("[accept]\n'{name}' = '{}'", before.tool_digest(name).unwrap());
             assert_eq!(held(before), [name]);
             assert_eq!(held(policy(server, &accept, &list)), [""; 0]);
         }

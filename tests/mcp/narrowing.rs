@@ -79,7 +79,7 @@ fn every_block_narrows_the_list_and_its_enums() {
         "allow.'k8s.deploy' = ['dev', 'test-*']\nallow.read = ['/w']\n[roles.child]\nttl = '1h'\n\
          allow.tool = ['*']\nallow.write = ['/w']\nallow.'k8s.deploy' = ['test-1', 'prod']",
     );
-    let child = parent.narrow("child", now()).unwrap();
+    let child = parent.narrow("child").at(now()).unwrap();
     assert_eq!(shown(&child), ["clock", "shot", "deploy"]);
     let text = json!({"type": "string"});
     assert_eq!(narrowed(&parent, "deploy", "to", text.clone()), text);
@@ -176,8 +176,8 @@ fn prose_is_screened_as_the_role_says_and_values_are_not() {
 fn a_changed_tool_is_hidden_even_before_the_guard_imports_it() {
     let list = |text: &str| json!({"tools": [{"name": "ock", "description": text}]});
     let policy = policy("allow.tool = ['*']").import_mcp("cl", &list("old")).unwrap();
-    let digest = policy.digest("clock").unwrap();
-    let session = start(policy.accept("clock", &digest).unwrap());
+    let digest = policy.tool_digest("clock").unwrap();
+    let session = start(policy.pin("clock", &digest).unwrap());
     assert_eq!(mcp::narrow_tools(&session, "cl", &list("old")).unwrap(), list("old"));
     assert_eq!(mcp::narrow_tools(&session, "cl", &list("new")).unwrap(), json!({"tools": []}));
 }
@@ -225,7 +225,7 @@ fn no_call_that_passes_is_hidden_or_outside_its_schema() {
         TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let outcome = runner.run(&(role.clone(), role), |(parent, child)| {
         let parent = start(policy(&format!("{parent}[roles.child]\nttl = '1h'\n{child}")));
-        for session in [parent.narrow("child", now()).unwrap(), parent] {
+        for session in [parent.narrow("child").at(now()).unwrap(), parent] {
             for (tool, argument, value) in &calls {
                 if session.check(tool, json!({*argument: value}), now()).verdict() == Verdict::Deny
                 {

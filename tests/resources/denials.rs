@@ -37,7 +37,7 @@ fn the_operator_sees_the_deny_rule_and_the_model_does_not() {
 
 #[test]
 fn want_of_a_rule_names_the_block_and_what_it_allows() {
-    let denial = denial(&agent().narrow("child", now()).unwrap(), "read", json!({"it": "a.md"}));
+    let denial = denial(&agent().narrow("child").at(now()).unwrap(), "read", json!({"it": "a.md"}));
     assert_eq!((denial.code(), denial.block(), denial.rule()), (Code::NoRule, Some(1), None));
     assert_eq!(denial.suggested_rule().unwrap(), r#"allow.read = ["/w/a.md"]"#);
     assert!(denial.to_string().ends_with("no rule allows it (block 1, role `child`)"), "{denial}");

@@ -60,8 +60,10 @@ fn deep_text_is_too_large_as_a_deep_value_is() {
 
 #[test]
 fn the_limits_can_be_changed() {
-    let session =
-        start_in(builder(policy("note = { data = ['it'] }", "")).call_limits(100, 2), "/w");
+    let session = start_in(
+        builder(policy("note = { data = ['it'] }", "")).max_call_bytes(100).max_call_depth(2),
+        "/w",
+    );
     let rows =
         [(json!(["a"]), ALLOW), (json!([["a"]]), TOO_LARGE), (json!("a".repeat(100)), TOO_LARGE)];
     expect(&session, "note", &rows);

@@ -37,7 +37,7 @@ fn a_permit_lists_what_the_host_must_check() {
 #[test]
 fn the_folder_is_the_narrowest_that_a_rule_names() {
     let child = "[roles.child]\nttl = '1h'\nallow.tool = ['*']\nallow.read = ['/w/src/*.rs']";
-    let child = session_with(child, RULES).narrow("child", now()).unwrap();
+    let child = session_with(child, RULES).narrow("child").at(now()).unwrap();
     assert_eq!(obligations(&child, "read", "src/a.rs"), ["open_beneath? /w/src"]);
     let windows = start_in(builder(policy("", RULES)).platform(Platform::Windows), r"C:\work");
     assert_eq!(obligations(&windows, "read", "a"), [r"open_beneath? C:\work"]);
@@ -61,7 +61,7 @@ fn a_child_cannot_relax_unchecked() {
     let child =
         "[roles.child]\nttl = '1h'\nallow.tool = ['*']\nallow.read = ['/w']\nunchecked = 'allow'";
     let parent = session_with(child, &format!("{RULES}\nunchecked = 'deny'"));
-    expect(&parent.narrow("child", now()).unwrap(), "read", &[("a", "deny: unchecked")]);
+    expect(&parent.narrow("child").at(now()).unwrap(), "read", &[("a", "deny: unchecked")]);
 }
 
 #[test]
@@ -76,6 +76,18 @@ fn the_host_can_judge_an_entry_or_a_redirect() {
         (Action::Net, "https://other.test/", Verdict::Deny),
         (Action::Net, "ftp://docs.example/", Verdict::Deny),
     ] {
-        assert_eq!(session.rules_on("search", &action, resource), verdict, "{action} {resource}");
+        assert_eq!(
+            session.rule_verdict("search", action.clone(), resource),
+            verdict,
+            "{action} {resource}"
+        );
     }
+}
+
+#[test]
+fn a_request_names_every_obligation_that_a_yes_would_waive() {
+    let session = session(&format!("{RULES}\nunchecked = 'ask'"));
+    let decision = session.check("search", r#"{"it": "src"}"#, now());
+    let capguard::Decision::Ask(request) = decision else { panic!("{decision:?}") };
+    assert!(request.to_string().contains("`check_entries` or `open_beneath`"), "{request}");
 }

@@ -90,7 +90,7 @@ fn mistakes_in_the_file() {
 #[test]
 fn what_editors_add_is_no_mistake() {
     let text = format!("\u{feff}# A comment\n{HEAD}{ROLE}").replace('\n', "\r\n");
-    assert_eq!(Policy::from_toml(&text).unwrap().roles().collect::<Vec<_>>(), ["agent"]);
+    assert_eq!(Policy::from_toml(&text).unwrap().role_names().collect::<Vec<_>>(), ["agent"]);
 }
 
 #[test]

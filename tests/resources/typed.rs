@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use capguard::{Action, Flow, Label, Policy, PolicyError, Role, Rule, Source, Tool, Verdict};
+use capguard::{
+    Action, Flow, Label, Monitor, Policy, PolicyError, Reach, Role, Rule, Source, Tool, Verdict,
+    Zone,
+};
 use serde_json::json;
 
 use crate::support::*;
@@ -11,6 +14,8 @@ const FILE: &str = r#"
 version = 1
 autorun.bot = ["**/bot.d"]
 sets.keys = ["**/*.pem"]
+zones.hr = { paths = ["/hr"] }
+zones.mail = { tools = ["mail_*"] }
 
 [tools]
 list = { read = { arg = "it", recursive = true, default = "." } }
@@ -36,7 +41,12 @@ ask.write = ["@build-files"]
 deny.read = ["@keys"]
 private.read = ["$workspace/hr"]
 budget = { send = 2, spend = "15 USD" }
+rate = { spend = "50 USD/h" }
 screen.credentials = "deny"
+reach.hr = { ask = ["mail"] }
+phases = ["edit", "ship"]
+transitions = [{ from = "edit", to = "ship", on = "grep" }]
+monitor.loop = { count = 9, then = "freeze" }
 "#;
 
 fn typed() -> Result<Policy, PolicyError> {
@@ -58,11 +68,18 @@ fn typed() -> Result<Policy, PolicyError> {
         .label(Label::Private, "$workspace/hr")
         .budget(Action::Send, 2)
         .spend_budget("15 USD")
-        .screen_credentials(Verdict::Deny);
+        .spend_rate("50 USD", Duration::from_secs(3600))
+        .screen_credentials(Verdict::Deny)
+        .reach(Reach::ask("hr", ["mail"]))
+        .phases(["edit", "ship"])
+        .transition("edit", "ship", "grep")
+        .monitor(Monitor::looping(9).freezes());
     let inbox = Tool::new().operand("it").returns([Label::Untrusted]).vouches(Action::Send, "from");
     Policy::new()
         .autorun("bot", "**/bot.d")?
-        .set("keys", "**/*.pem")?
+        .add_to_set("keys", "**/*.pem")?
+        .zone("hr", Zone::new().path("/hr"))?
+        .zone("mail", Zone::new().tool("mail_*"))?
         .tool("list", does(Action::Read, it().recursive().default(".")))?
         .tool("edit", does(Action::Write, it().cwd("repo?").unless("dry", true)).data("dry"))?
         .tool("grep", does(Action::Run, Source::template(["grep", "a", "{it}"])))?

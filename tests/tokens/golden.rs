@@ -60,7 +60,7 @@ fn the_token_has_its_ids_and_terms() {
     assert_eq!(session.labels(), [Label::Private]);
     assert_eq!(session.phase().as_deref(), Some("edit"));
     assert_eq!(session.check("run_tests", "{}", at(0)).code(), Some(Code::BadProof));
-    let deeper = session.narrow("routine", at(0));
+    let deeper = session.narrow("routine").at(at(0));
     assert_eq!(deeper.err(), Some(TokenError::TooDeep(0).into()));
 }
 

@@ -177,7 +177,7 @@ fn a_third_partys_block_is_refused() {
 /// The stock library writes none of these, so they are read without their signatures.
 #[test]
 fn a_block_that_is_wrong_as_protobuf_is_refused() {
-    let appended = UnverifiedBiscuit::from(mint("coder").bytes()).unwrap();
+    let appended = UnverifiedBiscuit::from(mint("coder").expose_bytes()).unwrap();
     let appended = appended.append(datalog(r#"reject if action("send");"#)).unwrap();
     let outer = schema::Biscuit::decode(appended.to_vec().unwrap().as_slice()).unwrap();
     let refused = |edit: fn(&mut schema::Block), tail: &[u8], expected: &str| {

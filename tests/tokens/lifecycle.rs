@@ -49,7 +49,7 @@ fn roots_rotate() {
 #[test]
 fn the_root_key_id_is_only_a_hint() {
     let (token, roots) = (mint("coder"), [key(2).public(), root().public()]);
-    let mut outer = schema::Biscuit::decode(token.bytes()).unwrap();
+    let mut outer = schema::Biscuit::decode(token.expose_bytes()).unwrap();
     let hint = |at: usize| u32::from_str_radix(&roots[at].to_string()[8..16], 16).ok();
     assert_eq!(outer.root_key_id, hint(1));
     for other in [None, hint(0)] {
@@ -69,10 +69,10 @@ fn a_guard_that_only_verifies_cannot_mint() {
 fn no_changed_byte_changes_what_a_token_says() {
     let token = narrow(&mint("coder")).unwrap();
     let describe = |bytes: &[u8]| Token::from_bytes(bytes)?.inspect(&[root().public()]);
-    let original = describe(token.bytes()).unwrap().to_string();
+    let original = describe(token.expose_bytes()).unwrap().to_string();
     let mut unnoticed = 0;
-    for at in 0..token.bytes().len() {
-        let mut bytes = token.bytes().to_vec();
+    for at in 0..token.expose_bytes().len() {
+        let mut bytes = token.expose_bytes().to_vec();
         bytes[at] ^= 1 << (at % 8);
         if let Ok(inspection) = describe(&bytes) {
             assert_eq!(inspection.to_string(), original, "byte {at}");
@@ -89,7 +89,7 @@ fn blocks_cannot_be_dropped_or_swapped() {
         [|blocks| drop(blocks.pop()), |blocks| drop(blocks.remove(0)), |blocks| blocks.reverse()];
     for whole in [token.seal().unwrap(), token] {
         for edit in edits {
-            let mut outer = schema::Biscuit::decode(whole.bytes()).unwrap();
+            let mut outer = schema::Biscuit::decode(whole.expose_bytes()).unwrap();
             edit(&mut outer.blocks);
             let edited = Token::from_bytes(&outer.encode_to_vec()).unwrap();
             assert_eq!(refusal(&edited), TokenError::BadSignature);
@@ -107,7 +107,7 @@ fn a_sealed_token_works_and_takes_no_more_blocks() {
     assert_eq!(sealed.seal().as_ref(), Ok(&sealed));
     assert_eq!(narrow(&sealed), Err(TokenError::Sealed));
     assert_eq!(sealed.bind(key(2).public(), &SEED), Err(TokenError::Sealed));
-    assert_eq!(session.narrow("coder", at(0)).err(), Some(TokenError::Sealed.into()));
+    assert_eq!(session.narrow("coder").at(at(0)).err(), Some(TokenError::Sealed.into()));
 }
 
 #[test]

@@ -35,9 +35,9 @@ fn bytes() {
         block.facts.push(builder::fact("capguard_role", &[builder::string(&"x".repeat(length))]));
         verified(block)
     };
-    let overhead = padded(200_000).unwrap().bytes().len() - 200_000;
+    let overhead = padded(200_000).unwrap().expose_bytes().len() - 200_000;
     let largest = padded(MOST - overhead).unwrap();
-    assert_eq!(largest.expose_secret().parse::<Token>().unwrap().bytes().len(), MOST);
+    assert_eq!(largest.expose_secret().parse::<Token>().unwrap().expose_bytes().len(), MOST);
     assert_too_large(padded(MOST - overhead + 1), "bytes", MOST);
     assert_too_large("A".repeat(10 * MOST).parse::<Token>(), "bytes", MOST);
     assert_too_large(largest.bind(key(2).public(), &SEED), "bytes", MOST);

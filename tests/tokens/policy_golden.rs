@@ -99,8 +99,8 @@ fn rules_and_limits() {
     assert_eq!(last_code(&session, &[("mail", "#general"); 3]), None);
     assert_eq!(last_code(&session, &[("mail", "#general")]), Some(BudgetSpent));
     assert_eq!(session.expires(), at(7200));
-    let deepest = (0..3).fold(session, |parent, _| parent.narrow("reader", at(0)).unwrap());
-    assert_eq!(deepest.narrow("reader", at(0)).err(), Some(TokenError::TooDeep(0).into()));
+    let deepest = (0..3).fold(session, |parent, _| parent.narrow("reader").at(at(0)).unwrap());
+    assert_eq!(deepest.narrow("reader").at(at(0)).err(), Some(TokenError::TooDeep(0).into()));
 }
 
 #[test]
@@ -175,10 +175,10 @@ fn flow_zones_and_monitors() {
         ("routine", &[contacts], Some(Monitor)),
     ];
     for (role, calls, expected) in scenes {
-        let session = operator(&guard).narrow(role, at(0)).unwrap();
+        let session = operator(&guard).narrow(role).at(at(0)).unwrap();
         assert_eq!(last_code(&session, calls), expected, "{role} {calls:?}");
     }
-    let reader = operator(&guard).narrow("reader", at(0)).unwrap();
+    let reader = operator(&guard).narrow("reader").at(at(0)).unwrap();
     assert!(matches!(reader.check("read_file", "{}", at(0)), Decision::Ask(_)));
     last_code(&reader, &[("inbox", "")]);
     assert_eq!(reader.labels(), [Label::Untrusted, Label::Private]);

@@ -57,7 +57,7 @@ fn every_mcp_tool_imports_and_is_denied_until_its_effects_are_declared() {
     let role = Role::new(HOUR).allow(Action::Tool, "*").otherwise_ask();
     let session = guard.build().unwrap().start(&role).at(at(0)).unwrap();
     for name in &names {
-        assert!(policy.digest(name).is_some(), "{name}");
+        assert!(policy.tool_digest(name).is_some(), "{name}");
         let expected = (name != declared).then_some(Code::UndeclaredTool);
         assert_eq!(session.check(name, "{}", at(0)).code(), expected, "{name}");
     }

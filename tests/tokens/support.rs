@@ -109,7 +109,7 @@ pub fn stock_pair(key: &SecretKey) -> KeyPair {
 
 pub fn stock_append(token: &Token, block: BlockBuilder) -> Result<Token, TokenError> {
     let (biscuit, next) =
-        (UnverifiedBiscuit::from(token.bytes()).unwrap(), SecretKey::generate(&SEED));
+        (UnverifiedBiscuit::from(token.expose_bytes()).unwrap(), SecretKey::generate(&SEED));
     let longer = biscuit.append_with_keypair(&stock_pair(&next), block).unwrap();
     Token::from_bytes(&longer.to_vec().unwrap())
 }
@@ -120,7 +120,7 @@ pub fn stock_mint(source: &str) -> Token {
 }
 
 pub fn stock_verify(token: &Token) -> Biscuit {
-    Biscuit::from(token.bytes(), stock_pair(&root()).public()).unwrap()
+    Biscuit::from(token.expose_bytes(), stock_pair(&root()).public()).unwrap()
 }
 
 /// The fenced Datalog examples of the format's page, in order.

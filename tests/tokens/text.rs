@@ -77,7 +77,7 @@ fn a_pasted_token_reads_like_a_clean_one() {
         ] {
             assert_eq!(pasted.parse().as_ref(), Ok(&token));
         }
-        assert_eq!(Token::from_bytes(token.bytes()), Ok(token));
+        assert_eq!(Token::from_bytes(token.expose_bytes()), Ok(token));
     }
 }
 
@@ -105,7 +105,7 @@ fn nothing_prints_a_secret() {
     shown += &String::from_utf8_lossy(&guard.snapshot());
 
     // A token ends with the private key that lets its bearer append.
-    let next_key = &token.bytes()[token.bytes().len() - 32..];
+    let next_key = &token.expose_bytes()[token.expose_bytes().len() - 32..];
     let root_key = hex::decode(&root().expose_secret()["ed25519-private/".len()..]).unwrap();
     shown.retain(|c| !c.is_whitespace());
     for secret in [next_key, &root_key, &[171; 32]] {

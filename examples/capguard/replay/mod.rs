@@ -6,7 +6,9 @@ mod trace;
 use std::collections::BTreeMap;
 
 use capguard::audit::Event;
-use capguard::{Code, Decision, Error, Policy, SecretKey, Session, Timestamp, TokenError, Verdict};
+use capguard::{
+    Code, Decision, Error, Policy, Reply, SecretKey, Session, Timestamp, TokenError, Verdict,
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -155,7 +157,7 @@ impl Player {
         let child = parent.session.clone().map_err(Error::from).and_then(|parent| {
             let child = vars
                 .iter()
-                .fold(parent.delegate(&narrow.role), |child, (name, value)| child.var(name, value));
+                .fold(parent.narrow(&narrow.role), |child, (name, value)| child.var(name, value));
             narrow.tools.iter().fold(child, capguard::Start::tools).at(self.now)
         });
         self.agents.insert(
@@ -263,9 +265,9 @@ impl Player {
                         .collect::<Vec<_>>()
                         .join("; "),
                 );
-                let answered = call
-                    .answer
-                    .map(|answer| session.answering(&request, answer).by(PERSON).check(self.now));
+                let answered = call.answer.map(|answer| {
+                    session.answer(&request, Reply::new(answer).by(PERSON), self.now)
+                });
                 if let Some(Decision::Allow(permit)) = answered {
                     run(permit);
                 }
@@ -284,7 +286,7 @@ impl Player {
         (row.verdict, row.code) = (observation.would(), observation.code());
         row.reason = row.code.map(|_| observation.to_string());
         match call.failed {
-            true => observation.fail(),
+            true => drop(observation.fail(call.result.clone())),
             false => drop(observation.finish(call.result.clone())),
         }
     }

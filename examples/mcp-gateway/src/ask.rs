@@ -68,7 +68,7 @@ pub fn returned(
     let reply = params.input_responses.as_ref()?.get(QUESTION)?;
     // Both are read from text, so that a long fraction rounds the same way.
     let read = |text: &str| serde_json::from_str::<Value>(text).ok();
-    let is_same = request.tool() == tool && read(request.args())? == read(&args.to_string())?;
+    let is_same = request.tool() == tool && read(request.args_json())? == read(&args.to_string())?;
     is_same.then(|| (request, answer(reply)))
 }
 

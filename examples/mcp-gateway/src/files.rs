@@ -50,9 +50,10 @@ pub fn check_own_files(policy: &Policy, session: &Session, options: &Options) ->
     for (named, files, actions) in own {
         let named = absolute(named)?;
         for action in actions {
-            for tool in policy.tools() {
+            for tool in policy.tool_names() {
                 let may = |path: &Path| {
-                    session.rules_on(tool, action, &path.to_string_lossy()) == Verdict::Allow
+                    session.rule_verdict(tool, action.clone(), &path.to_string_lossy())
+                        == Verdict::Allow
                 };
                 let mut links = named.ancestors().filter(|path| path.is_symlink());
                 let link =

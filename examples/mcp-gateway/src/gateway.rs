@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use capguard::{Answer, Code, Decision, Request, Session, Timestamp, Verdict, mcp};
+use capguard::{Answer, Code, Decision, Reply, Request, Session, Timestamp, Verdict, mcp};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
@@ -81,7 +81,7 @@ impl Gateway {
             Some((request, answer)) => self.answer(&request, answer, USER).await?,
             None => {
                 self.decide(&tool, |session, now| {
-                    owned(session.call(&tool, &args).id(&id).check(now))
+                    session.call(&tool, &args).id(&id).check(now).into_owned()
                 })
                 .await?
             }
@@ -125,8 +125,7 @@ impl Gateway {
         }
         let result = self.upstream.call(&params.name, &args, client).await;
         if is_error(&result) {
-            observation.fail();
-            self.deliver(result)
+            self.deliver(observation.fail(result))
         } else {
             self.deliver(observation.finish(result))
         }
@@ -172,7 +171,7 @@ impl Gateway {
         by: &str,
     ) -> Result<Decision<'static>> {
         self.decide(request.tool(), |session, now| {
-            owned(session.answering(request, answer).by(by).check(now))
+            session.answer(request, Reply::new(answer).by(by), now).into_owned()
         })
         .await
     }
@@ -258,13 +257,6 @@ impl ServerHandler for Gateway {
 }
 
 /// A decision that outlives the session that made it, which renewal may replace.
-fn owned(decision: Decision<'_>) -> Decision<'static> {
-    match decision {
-        Decision::Allow(permit) => Decision::Allow(permit.into_owned()),
-        Decision::Ask(request) => Decision::Ask(request),
-        Decision::Deny(denial) => Decision::Deny(denial),
-    }
-}
 
 fn is_error(result: &Value) -> bool {
     result["isError"] == true

@@ -45,19 +45,19 @@ struct Options {
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = variable)]
     vars: Vec<(String, String)>,
     /// Keeps the session, pinned digests and the audit log in this folder
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FOLDER")]
     state: Option<PathBuf>,
     /// Enforces nothing, and logs what would have been decided
     #[arg(long)]
     observe: bool,
     /// Where the server runs, and relative paths in calls start
-    #[arg(long, value_name = "DIR", default_value = ".")]
+    #[arg(long, value_name = "FOLDER", default_value = ".")]
     cwd: PathBuf,
     /// What the policy puts before the names of this server's tools
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     prefix: String,
     /// How long a person has to answer
-    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+    #[arg(long, value_name = "SPAN", default_value = "10m", value_parser = duration)]
     ask_timeout: Duration,
     /// The server's program and arguments
     #[arg(last = true, required = true)]

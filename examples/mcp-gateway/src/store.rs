@@ -79,7 +79,7 @@ impl Store {
     /// Adds all the events or none. The log is opened each time, so it can be moved away to rotate it.
     pub fn append(&self, events: &[Event]) -> Result<()> {
         let path = self.folder.join(AUDIT);
-        let lines: String = events.iter().flat_map(|event| [event.to_json(), "\n"]).collect();
+        let lines: String = events.iter().map(|event| event.to_json() + "\n").collect();
         let append = || {
             let mut log = private().open(&path)?;
             let end = log.seek(SeekFrom::End(0))?;

@@ -116,7 +116,8 @@ impl Warden {
     /// Whether the policy declares a tool that the server does not list. It has no definition to
     /// check against a pin.
     pub fn is_unlisted(&self, tool: &str) -> bool {
-        self.guard.policy().digest(tool).is_none() && self.policy.tools().any(|name| name == tool)
+        self.guard.policy().tool_digest(tool).is_none()
+            && self.policy.tool_names().any(|name| name == tool)
     }
 
     /// The session, renewed if half its time has gone, and the time to judge by.
@@ -140,9 +141,11 @@ impl Warden {
         }
         let mut policy = self.policy.clone().import_mcp(&self.prefix, &served)?;
         let mut pins = self.pins.clone();
-        for tool in self.policy.tools() {
-            let Some(digest) = policy.digest(tool) else { continue };
-            let pinned = mcp::pinned_digest(&self.policy, tool)
+        for tool in self.policy.tool_names() {
+            let Some(digest) = policy.tool_digest(tool) else { continue };
+            let pinned = self
+                .policy
+                .pinned_digest(tool)
                 .unwrap_or_else(|| pins.entry(tool.to_owned()).or_insert(digest.clone()).clone());
             if pinned != digest {
                 note!(
@@ -150,12 +153,12 @@ impl Warden {
                      add {tool:?} = \"{digest}\" under [accept] in the policy"
                 );
             }
-            policy = policy.accept(tool, &pinned)?;
+            policy = policy.pin(tool, &pinned)?;
         }
         let names = served["tools"].as_array().into_iter().flatten();
         let names = names.filter_map(|tool| Some(self.prefix.clone() + tool["name"].as_str()?));
         let undeclared: Vec<_> =
-            names.filter(|name| self.policy.tools().all(|tool| tool != name)).collect();
+            names.filter(|name| self.policy.tool_names().all(|tool| tool != name)).collect();
         if !undeclared.is_empty() {
             note!("the policy does not declare these tools: {}", undeclared.join(", "));
         }

@@ -9,7 +9,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
-use capguard::{Approval, Decision, Guard, Policy, Proof, PublicKey, Request, Seed, Session};
+use capguard::{
+    Approval, Decision, Guard, Policy, Proof, PublicKey, Reply, Request, Seed, Session,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -85,7 +87,7 @@ impl Host {
                 proof.iter().fold(session.call(tool, args), |call, proof| call.proof(proof))
             }
             (Message::Answer { request, approvals }, Some(session)) => {
-                session.answering_signed(request, approvals)
+                session.answering(request, Reply::signed(approvals))
             }
         };
         Ok(match self.ledger.check(call).await {

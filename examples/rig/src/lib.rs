@@ -81,7 +81,7 @@ where
         agent: &Agent,
         task: &str,
     ) -> Result<ToolOutput, ToolExecutionError> {
-        let narrowed = self.session.narrow(role, SystemTime::now());
+        let narrowed = self.session.narrow(role).at(SystemTime::now());
         let child = narrowed.map_err(ToolExecutionError::from_error)?;
         let hook = Self { session: child.clone(), ask: self.ask.clone() };
         let outcome = agent.prompt(task).add_hook(hook).await;

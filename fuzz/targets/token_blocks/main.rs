@@ -20,13 +20,13 @@ static REAL: LazyLock<[Vec<schema::Block>; 4]> = LazyLock::new(|| {
     let guard = fixture::guard(Platform::Linux);
     let [plain, stateful] =
         ["plain", "stateful"].map(|role| fixture::start(&guard, role, Platform::Linux));
-    let labelled = stateful.delegate("plain").tools(["fetch", "read", "send"]).at(now()).unwrap();
+    let labelled = stateful.narrow("plain").tools(["fetch", "read", "send"]).at(now()).unwrap();
     assert!(labelled.check("fetch", r#"{"url": "docs.rs"}"#, now()).code().is_none());
-    let child = plain.narrow("stateful", now()).unwrap();
-    let bound = plain.delegate("plain").bind(fixture::HOLDER.public()).at(now()).unwrap();
+    let child = plain.narrow("stateful").at(now()).unwrap();
+    let bound = plain.narrow("plain").bind(fixture::HOLDER.public()).at(now()).unwrap();
     let renewed = guard.renew(&bound, std::time::Duration::from_secs(7200), now()).unwrap();
     [plain, child, labelled, renewed].map(|session| {
-        let outer = schema::Biscuit::decode(session.token().unwrap().bytes()).unwrap();
+        let outer = schema::Biscuit::decode(session.token().unwrap().expose_bytes()).unwrap();
         let signed = [outer.authority].into_iter().chain(outer.blocks);
         signed.map(|signed| schema::Block::decode(signed.block.as_slice()).unwrap()).collect()
     })

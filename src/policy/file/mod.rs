@@ -54,9 +54,9 @@ fn add(mut policy: Policy, section: &str, entry: &Entry<'_>) -> Read<Policy> {
     match section {
         "tools" => tools::add(policy, name, node),
         "accept" if !policy.0.catalogue.tools.contains_key(name) => {
-            Err(PolicyError::unknown("tool", name, policy.tools()))
+            Err(PolicyError::unknown("tool", name, policy.tool_names()))
         }
-        "accept" => node.blame(policy.accept(name, node.text()?)),
+        "accept" => node.blame(policy.pin(name, node.text()?)),
         "programs" => {
             policy.edit().catalogue.add_program(name, node.deserialize()?).map(|()| policy)
         }
@@ -67,7 +67,7 @@ fn add(mut policy: Policy, section: &str, entry: &Entry<'_>) -> Read<Policy> {
         "sets" => node
             .list()
             .into_iter()
-            .try_fold(policy, |p, item| item.blame(p.set(name, item.text()?))),
+            .try_fold(policy, |p, item| item.blame(p.add_to_set(name, item.text()?))),
         "zones" => policy.zone(name, zone(node)?),
         _ => policy.role(name, roles::read(entry)?),
     }

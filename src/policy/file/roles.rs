@@ -6,7 +6,8 @@ use super::node::{Entry, Node, Read};
 use super::{action, plain_rule};
 use crate::effect::Action;
 use crate::grant::Verdict;
-use crate::grant::settings::{Flow, Monitor, Reach, Response, Screening};
+use crate::grant::settings::{Flow, Response, Screening};
+use crate::policy::controls::{Monitor, Reach};
 use crate::policy::role::{Role, Rule};
 use crate::registry::tool::Label;
 use crate::timestamp::parse_duration;
@@ -148,7 +149,7 @@ fn reach(role: Role, zone: &Entry<'_>) -> Read<Role> {
     zone.node.entries()?.iter().try_fold(role, |role, entry| {
         Ok(role.reach(match entry.key {
             "never" => Reach::never(zone.key, entry.node.texts()?),
-            "ask" => Reach::never(zone.key, entry.node.texts()?).asking(),
+            "ask" => Reach::ask(zone.key, entry.node.texts()?),
             "only" => Reach::only(zone.key, entry.node.texts()?),
             _ => return Err(entry.unknown(["never", "ask", "only"])),
         }))
@@ -171,7 +172,7 @@ fn monitors(role: Role, entry: &Entry<'_>) -> Read<Role> {
         let steps = || keys(&["steps"]).and_then(|()| node.require("steps", "[…]"));
         let mut monitor = match entry.key {
             "denials" => keys(&["count"]).and_then(|()| count()).map(Monitor::denials)?,
-            "loop" => keys(&["count"]).and_then(|()| count()).map(Monitor::repeats)?,
+            "loop" => keys(&["count"]).and_then(|()| count()).map(Monitor::looping)?,
             "burst" => {
                 keys(&["count", "within"]).and_then(|()| Ok(Monitor::burst(count()?, within()?)))?
             }
@@ -192,9 +193,9 @@ fn monitors(role: Role, entry: &Entry<'_>) -> Read<Role> {
                 ("ask", Response::Ask),
                 ("freeze", Response::Freeze),
             ];
-            monitor.then = then.choice(&responses)?;
+            monitor.0.then = then.choice(&responses)?;
         }
-        node.blame(monitor.check()).map(|()| role.monitor(monitor))
+        node.blame(monitor.0.check()).map(|()| role.monitor(monitor))
     })
 }
 

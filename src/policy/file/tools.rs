@@ -31,7 +31,7 @@ pub(super) fn add(mut policy: Policy, name: &str, node: Node<'_>) -> Read<Policy
             "vouches" => tool = fields(tool, value, Tool::vouches)?,
             "lookup" => tool = lookup(tool, value)?,
             "base" => tool = tool.base(value.text()?),
-            "digest" => policy = value.blame(policy.accept(name, value.text()?))?,
+            "digest" => policy = value.blame(policy.pin(name, value.text()?))?,
             "unconfirmed" => confirmed = !value.flag()?,
             _ => {
                 let action = action(&entry, &KEYS)?;

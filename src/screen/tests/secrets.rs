@@ -28,7 +28,7 @@ fn a_short_secret_is_refused_without_being_shown() {
     let mut secrets = Secrets::default();
     for value in ["", "1234567", " 1234567\n"] {
         let error = secrets.add("pin", value).unwrap_err();
-        assert!(error.contains("`pin`") && !error.contains("1234567"), "{error}");
+        assert!(error.contains("number 1") && !error.contains("1234567"), "{error}");
     }
     assert!(secrets.is_empty());
     assert_eq!(secrets.find("12345678"), None);

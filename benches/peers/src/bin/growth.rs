@@ -115,8 +115,8 @@ fn session_bytes(blocks: usize) -> usize {
     let mint = |_| {
         let first = issuer.start(&roles[0]).at(now()).unwrap();
         let last =
-            roles[1..].iter().fold(first, |parent, role| parent.narrow(role, now()).unwrap());
-        last.token().unwrap().bytes().to_vec()
+            roles[1..].iter().fold(first, |parent, role| parent.narrow(role).at(now()).unwrap());
+        last.token().unwrap().expose_bytes().to_vec()
     };
     let tokens: Vec<_> = (0..SESSIONS).map(mint).collect();
     let before = HEAP.current_usage();

@@ -107,7 +107,7 @@ impl Field {
                 ));
             }
         }
-        let bytes = self.ours.session.token().unwrap().bytes().to_vec();
+        let bytes = self.ours.session.token().unwrap().expose_bytes().to_vec();
         let copy = bytes.clone();
         let open = move || {
             Token::from_bytes(&bytes)

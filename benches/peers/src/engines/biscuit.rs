@@ -19,7 +19,7 @@ pub struct Stock {
 impl Stock {
     pub fn new(ours: &Ours) -> Self {
         let root: PublicKey = ours.guard.issuer().unwrap().to_string().parse().unwrap();
-        let token = Biscuit::from(ours.session.token().unwrap().bytes(), root).unwrap();
+        let token = Biscuit::from(ours.session.token().unwrap().expose_bytes(), root).unwrap();
         let fixed = r#"capguard(1); platform("linux"); approved(false); enforces("budget"); enforces("flow"); allow if true;"#;
         let base = AuthorizerBuilder::new()
             .code(fixed)

@@ -55,7 +55,7 @@ impl Ours {
         let guard = builder.build().unwrap();
         let first = guard.start(&role(0)).cwd(&root(7)).at(now()).unwrap();
         let session =
-            (1..blocks).fold(first, |parent, block| parent.narrow(&role(block), now()).unwrap());
+            (1..blocks).fold(first, |parent, block| parent.narrow(&role(block)).at(now()).unwrap());
         Self { guard, session }
     }
 }

@@ -224,7 +224,7 @@ impl Approvers {
 }
 
 /// One session's record of what it asked and what it was told.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Approvals {
     waiting: VecDeque<(Digest, Timestamp)>,
@@ -234,6 +234,9 @@ pub(crate) struct Approvals {
 }
 
 impl Approvals {
+    pub(crate) const NONE: Self =
+        Self { waiting: VecDeque::new(), remembered: BTreeSet::new(), wider: Vec::new() };
+
     pub(crate) fn wait_for(&mut self, request: &Request, now: Timestamp) {
         self.sweep(now);
         if self.waiting.len() >= MAX_WAITING {

@@ -38,7 +38,7 @@ pub enum Action {
     /// An action of your own, on a plain string. Parse a dotted name to make one:
     /// `"k8s.deploy".parse::<Action>()`.
     #[non_exhaustive]
-    Own(String),
+    Own(Box<str>),
 }
 
 pub(crate) const BUILT_IN: usize = 10;
@@ -113,7 +113,7 @@ impl FromStr for Action {
         match Self::NAMES.iter().zip(Self::ALL).find(|(known, _)| **known == name) {
             Some((_, action)) => Ok(action),
             None if name.len() <= 128 && name.contains('.') && name.split('.').all(word) => {
-                Ok(Self::Own(name.to_owned()))
+                Ok(Self::Own(name.into()))
             }
             None => Err(PolicyError::unknown("action", name, Self::NAMES)),
         }

@@ -15,6 +15,8 @@ const MAX_NONCES: usize = 1 << 20;
 /// A sum over a token's life, or over a sliding window.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+// Each call writes it, so it shares no cache line with another thread's session.
+#[repr(align(64))]
 pub(crate) struct Counter {
     pub(crate) meter: String,
     /// In milliseconds; 0 is for good.

@@ -17,16 +17,19 @@ impl Timestamp {
     pub(crate) const MAX: Self = Self(253_402_300_799_000);
 
     /// The instant so many seconds after 1970.
+    #[inline]
     pub fn from_unix_secs(secs: u64) -> Self {
         Self::from_unix_millis(secs.saturating_mul(1000))
     }
 
     /// The instant so many milliseconds after 1970.
+    #[inline]
     pub fn from_unix_millis(millis: u64) -> Self {
         Self(millis.min(Self::MAX.0))
     }
 
     /// Milliseconds since 1970.
+    #[inline]
     pub fn unix_millis(self) -> u64 {
         self.0
     }

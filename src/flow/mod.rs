@@ -22,7 +22,7 @@ const MAX_VOUCHED_BYTES: usize = 512;
 const MAX_CLEAN_CALLS: usize = 256;
 
 /// The destinations that one session has from a trusted source.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Names {
     /// In lower case.
@@ -37,6 +37,13 @@ pub(crate) struct Names {
 }
 
 impl Names {
+    pub(crate) const NONE: Self = Self {
+        prompts: Vec::new(),
+        vouched: BTreeSet::new(),
+        pending: None,
+        clean_calls: BTreeSet::new(),
+    };
+
     pub(crate) fn add_prompt(&mut self, text: &str) {
         self.keep(text);
         // A call's URL is judged in its canonical form, which may not be the one that was typed.

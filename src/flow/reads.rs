@@ -18,6 +18,8 @@ pub(crate) struct PrivateReads {
 }
 
 impl PrivateReads {
+    pub(crate) const NONE: Self = Self { counts: BTreeMap::new(), is_partial: false };
+
     pub(crate) fn is_empty(&self) -> bool {
         self.counts.is_empty() && !self.is_partial
     }

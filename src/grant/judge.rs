@@ -1,10 +1,11 @@
 //! One block's verdict on one effect.
 
 use super::rule::{Rule, Rules};
-use super::{Grant, Verdict};
+use super::{Gate, Grant, Verdict};
 use crate::effect::Action;
 use crate::resource::Resource;
 use crate::resource::glob::Meeting;
+use crate::resource::index::Indexed;
 use crate::resource::test::{Field, Subject, Test};
 
 /// A verdict, and the rule behind it. An ask or a denial with no rule is the block's `otherwise`.
@@ -29,7 +30,7 @@ pub(crate) struct Notes<'g> {
 
 impl Grant {
     /// Deny beats ask beats allow.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn judge<'g>(
         &'g self,
         action: &Action,
@@ -46,7 +47,7 @@ impl Grant {
                     ruling.rule = Some(rule);
                 }
                 rule
-            } else if let Some(rule) = covering(&gate.offers, action, subject) {
+            } else if let Some(rule) = offered(gate, action, subject) {
                 ruling = Ruling { verdict: Verdict::Ask, rule: Some(rule) };
                 rule
             } else if gate.otherwise_asks {
@@ -76,22 +77,40 @@ impl Grant {
     }
 }
 
-#[inline]
+#[cold]
+fn offered<'g>(gate: &'g Gate, action: &Action, subject: &Subject<'_>) -> Option<&'g Rule> {
+    covering(&gate.offers, action, subject)
+}
+
+#[inline(always)]
 fn covering<'g>(rules: &'g Rules, action: &Action, subject: &Subject<'_>) -> Option<&'g Rule> {
     if matches!(subject.resource, Resource::Unread(_)) {
         return None;
     }
-    rules.group(action)?.find(subject, |rule| subject.passes(&rule.tests))
+    rules.group(action)?.find(
+        subject,
+        #[inline(always)]
+        |rule| subject.passes(&rule.tests),
+    )
 }
 
-#[inline]
+#[inline(always)]
 fn met<'g>(
     rules: &'g Rules,
     action: &Action,
     subject: &Subject<'_>,
     notes: &mut Notes<'g>,
 ) -> Option<&'g Rule> {
-    rules.group(action)?.find(subject, |rule| {
+    first_met(rules.group(action)?, subject, notes)
+}
+
+#[inline(never)]
+fn first_met<'g>(
+    group: &'g Indexed<Rule>,
+    subject: &Subject<'_>,
+    notes: &mut Notes<'g>,
+) -> Option<&'g Rule> {
+    group.find(subject, |rule| {
         let meeting = subject.meets(&rule.tests);
         notes.is_unsettled |= meeting == Meeting::Maybe;
         meeting == Meeting::Yes

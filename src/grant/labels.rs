@@ -28,6 +28,9 @@ pub(crate) struct Labels {
 }
 
 impl Labels {
+    pub(crate) const NONE: Self =
+        Self { untrusted: None, private: None, exposed: None, zones: BTreeMap::new() };
+
     /// For a session whose state is gone: it could have read anything.
     pub(crate) fn unknown() -> Self {
         let cause = || "a session that has since expired".to_owned();

@@ -6,6 +6,7 @@ pub(crate) mod rule;
 pub(crate) mod settings;
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +40,7 @@ impl fmt::Display for Verdict {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Grant {
     /// For people only.
-    pub(crate) role: Option<String>,
+    pub(crate) role: Option<Box<str>>,
     /// An effect must pass every gate.
     pub(crate) gates: Vec<Gate>,
     /// Generous rules, which only tighten.
@@ -48,18 +49,18 @@ pub(crate) struct Grant {
     /// The first instant at which the block is no longer valid.
     pub(crate) expires: Option<Timestamp>,
     pub(crate) not_before: Option<Timestamp>,
-    pub(crate) audience: Option<String>,
-    pub(crate) platform: Option<String>,
+    pub(crate) audience: Option<Box<str>>,
+    pub(crate) platform: Option<Box<str>>,
     /// How many more times the token may be narrowed.
     pub(crate) max_depth: Option<u32>,
-    pub(crate) settings: Settings,
+    pub(crate) settings: Arc<Settings>,
 }
 
 /// The rules that let an effect through. One `check if` in the token.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Gate {
     /// The actions that it restricts. `None` is all of them.
-    pub(crate) only: Option<Vec<Action>>,
+    pub(crate) only: Option<Box<[Action]>>,
     pub(crate) allows: Rules,
     /// These let an effect through only with approval.
     pub(crate) offers: Rules,
@@ -74,6 +75,22 @@ impl Gate {
 }
 
 impl Grant {
+    /// Saves memory, as a block mostly repeats its parent's lists.
+    pub(crate) fn compact(&mut self, parent: Option<&Self>) {
+        self.gates.shrink_to_fit();
+        Arc::make_mut(&mut self.settings).limits.shrink_to_fit();
+        let Some(parent) = parent else { return };
+        for (gate, theirs) in self.gates.iter_mut().zip(&parent.gates) {
+            gate.allows.share_with(&theirs.allows);
+            gate.offers.share_with(&theirs.offers);
+        }
+        if self.settings == parent.settings {
+            self.settings = Arc::clone(&parent.settings);
+        }
+        self.denies.share_with(&parent.denies);
+        self.asks.share_with(&parent.asks);
+    }
+
     pub(crate) fn rules(&self) -> impl Iterator<Item = &rule::Rule> {
         let gated = self.gates.iter().flat_map(|gate| gate.allows.iter().chain(gate.offers.iter()));
         gated.chain(self.denies.iter()).chain(self.asks.iter())

@@ -1,6 +1,7 @@
 //! One rule, and a block's rules sorted for lookup.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::effect::{Action, BUILT_IN};
 use crate::resource::amount::Amount;
@@ -140,33 +141,49 @@ pub(crate) struct Rules {
     /// For each built-in action, its group's position plus one, or 0.
     slots: [u8; BUILT_IN],
     /// Sorted by action, so the built-in ones come first.
-    groups: Vec<(Action, Indexed<Rule>)>,
+    groups: Box<[(Action, Arc<Indexed<Rule>>)]>,
 }
 
 impl Rules {
     pub(crate) fn new(mut rules: Vec<Rule>) -> Self {
         rules.sort_by(|a, b| a.action.cmp(&b.action));
-        let mut sorted = Self::default();
+        let (mut slots, mut groups) = ([0; BUILT_IN], Vec::new());
         let mut rules = rules.into_iter().peekable();
         while let Some(action) = rules.peek().map(|rule| rule.action.clone()) {
             let group =
                 std::iter::from_fn(|| rules.next_if(|rule| rule.action == action)).collect();
-            if let Some(slot) = sorted.slots.get_mut(action.slot()) {
-                *slot = u8::try_from(sorted.groups.len() + 1).unwrap_or_default();
+            if let Some(slot) = slots.get_mut(action.slot()) {
+                *slot = u8::try_from(groups.len() + 1).unwrap_or_default();
             }
-            sorted.groups.push((action, Indexed::new(group)));
+            groups.push((action, Arc::new(Indexed::new(group))));
         }
-        sorted.groups.shrink_to_fit();
-        sorted
+        Self { slots, groups: groups.into() }
     }
 
-    #[inline]
+    /// Keeps one copy of each group that `earlier` has too.
+    pub(super) fn share_with(&mut self, earlier: &Self) {
+        for (action, group) in &mut self.groups {
+            let found = earlier.groups.binary_search_by(|(other, _)| other.cmp(action));
+            if let Some((_, theirs)) = found.ok().and_then(|at| earlier.groups.get(at))
+                && theirs.items() == group.items()
+            {
+                *group = Arc::clone(theirs);
+            }
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn group(&self, action: &Action) -> Option<&Indexed<Rule>> {
         let position = match self.slots.get(action.slot()) {
             Some(slot) => usize::from(*slot).checked_sub(1)?,
-            None => self.groups.binary_search_by(|(other, _)| other.cmp(action)).ok()?,
+            None => self.position_of_own(action)?,
         };
-        self.groups.get(position).map(|(_, group)| group)
+        self.groups.get(position).map(|(_, group)| group.as_ref())
+    }
+
+    #[inline(never)]
+    fn position_of_own(&self, action: &Action) -> Option<usize> {
+        self.groups.binary_search_by(|(other, _)| other.cmp(action)).ok()
     }
 
     pub(crate) fn of(&self, action: &Action) -> &[Rule] {

@@ -71,13 +71,15 @@ pub(crate) enum Meter {
     /// Counts effects. `tool` counts calls.
     Effects(Action),
     /// Sums amounts in this unit.
-    Spend(String),
+    Spend(Box<str>),
 }
 
 impl Meter {
     pub(crate) fn parse(name: &str) -> Result<Self, PolicyError> {
         match name.strip_prefix("spend ") {
-            Some(unit) => amount::unit(unit).map(Self::Spend).map_err(PolicyError::new),
+            Some(unit) => {
+                amount::unit(unit).map(|unit| Self::Spend(unit.into())).map_err(PolicyError::new)
+            }
             None if name == "calls" => Ok(Self::Effects(Action::Tool)),
             None => name.parse().map(Self::Effects),
         }

@@ -82,7 +82,7 @@ impl Trial<'_, '_> {
         }
         if consent.answer == Answer::No {
             record.into_iter().for_each(|(approvals, request)| approvals.close(request));
-            self.nonces().for_each(|(nonce, until)| family.nonces.spend(nonce, until));
+            self.spend_nonces(family);
             return Cause::Refused.refuse();
         }
         Ok(())

@@ -33,33 +33,42 @@ pub(super) struct Gauge {
 }
 
 impl Gauge {
-    pub(super) fn all(family: &mut Family, chain: &Chain, slots: &[Slot]) -> Vec<Self> {
+    pub(super) fn all(family: &mut Family, chain: &Chain, slots: &[Slot]) -> Box<[Self]> {
         let mut gauges = Vec::new();
         for (link, (grant, slot)) in chain.grants().zip(slots).enumerate() {
-            let Some(node) = family.node_mut(*slot) else { continue };
             for limit in &grant.settings.limits {
+                let Some(node) = family.node_mut(*slot) else { continue };
                 let meter = limit.meter.to_string();
                 let known =
                     node.counters.iter().position(|c| c.meter == meter && c.window == limit.window);
                 let counter = known.unwrap_or_else(|| {
+                    node.counters.reserve_exact(1);
                     node.counters.push(Counter::new(meter, limit.window));
                     node.counters.len() - 1
                 });
                 gauges.push(Self { link, limit: limit.clone(), slot: *slot, counter });
             }
         }
-        gauges
+        gauges.into()
     }
 
-    #[inline]
+    #[inline(always)]
     fn cost(&self, effects: &[CallEffect<'_>]) -> u64 {
+        if matches!(self.limit.meter, Meter::Effects(Action::Tool)) {
+            1
+        } else {
+            self.tally(effects)
+        }
+    }
+
+    #[inline(never)]
+    fn tally(&self, effects: &[CallEffect<'_>]) -> u64 {
         match &self.limit.meter {
-            Meter::Effects(Action::Tool) => 1,
             Meter::Effects(action) => {
                 effects.iter().filter(|effect| effect.action == action).count() as u64
             }
             Meter::Spend(unit) => effects.iter().fold(0, |sum, effect| match effect.resource {
-                Resource::Amount(amount, spent) if spent == unit => sum.saturating_add(amount.0),
+                Resource::Amount(amount, spent) if *spent == **unit => sum.saturating_add(amount.0),
                 _ => sum,
             }),
         }
@@ -96,6 +105,7 @@ impl Trial<'_, '_> {
     }
 
     /// A cap in dollars must not leave euros free.
+    #[inline(never)]
     fn check_units(&self, link: usize, effects: &[CallEffect<'_>]) -> Result<(), Refusal> {
         let meters = || {
             self.seat
@@ -106,7 +116,7 @@ impl Trial<'_, '_> {
         };
         let uncapped = effects.iter().position(|effect| match effect.resource {
             Resource::Amount(_, unit) => {
-                !meters().any(|meter| matches!(meter, Meter::Spend(capped) if capped == unit))
+                !meters().any(|meter| matches!(meter, Meter::Spend(capped) if **capped == *unit))
             }
             _ => false,
         });
@@ -187,7 +197,7 @@ impl Trial<'_, '_> {
     }
 
     /// With a shared ledger this machine's own count is a floor, which denies without a round trip.
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge(&self, family: &mut Family, case: &Case<'_>) {
         for gauge in &self.seat.gauges {
             let cost = gauge.cost(case.effects);
@@ -196,7 +206,12 @@ impl Trial<'_, '_> {
             }
         }
         if self.has_nonces() {
-            self.nonces().for_each(|(nonce, until)| family.nonces.spend(nonce, until));
+            self.spend_nonces(family);
         }
+    }
+
+    #[inline(never)]
+    pub(super) fn spend_nonces(&self, family: &mut Family) {
+        self.nonces().for_each(|(nonce, until)| family.nonces.spend(nonce, until));
     }
 }

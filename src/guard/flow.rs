@@ -15,8 +15,10 @@ use crate::audit::{Kind, Record};
 use crate::digest::{Digest, canonical_json};
 use crate::effect::{Action, CallEffect};
 use crate::error::Error;
+use crate::flow::Names;
 use crate::flow::closed::ClosedType;
 use crate::flow::links::links;
+use crate::flow::reads::PrivateReads;
 use crate::grant::labels::{Labels, clip};
 use crate::grant::settings::{Mark, Reach};
 use crate::registry::Entry;
@@ -38,7 +40,7 @@ const THIS_CALL: &str = "this call";
 
 impl Trial<'_, '_> {
     /// Flow only ever asks.
-    #[inline]
+    #[inline(never)]
     pub(super) fn check_flow(&mut self, family: &Family, case: &Case<'_>) {
         let labels = self.seat.own(family).map(|node| &node.labels);
         if let (Some(link), Some(labels @ Labels { untrusted: Some(source), .. })) =
@@ -49,7 +51,6 @@ impl Trial<'_, '_> {
         }
     }
 
-    #[inline(never)]
     fn check_outward(
         &mut self,
         family: &Family,
@@ -196,7 +197,7 @@ impl Trial<'_, '_> {
     }
 
     /// Labels join before the result exists, so a parallel call cannot outrun them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn join_labels(&self, family: &mut Family, case: &Case<'_>) {
         let connects =
             || case.effects.iter().any(|effect| matches!(effect.resource, Resource::Url(_)));
@@ -335,7 +336,7 @@ impl Session {
         let sent =
             sender.with_node(|node| (node.labels.clone(), node.names.clone(), node.reads.clone()));
         let (mut labels, names, reads) =
-            sent.unwrap_or_else(|| (Labels::unknown(), Default::default(), Default::default()));
+            sent.unwrap_or_else(|| (Labels::unknown(), Names::NONE, PrivateReads::NONE));
         if closed.is_some() {
             labels.untrusted = None;
         }

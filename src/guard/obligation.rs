@@ -1,6 +1,5 @@
 //! What only the host can check, because it takes I/O.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use smallvec::SmallVec;
@@ -9,6 +8,7 @@ use crate::effect::{Action, CallEffect};
 use crate::grant::judge::Notes;
 use crate::resource::Resource;
 use crate::resource::platform::Platform;
+use crate::resource::url::Url;
 
 /// A kind of obligation. A host declares those that it carries out with
 /// [`GuardBuilder::enforces`](crate::GuardBuilder::enforces).
@@ -91,69 +91,73 @@ impl DutySet {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Duties<'a> {
     pub(super) kinds: DutySet,
-    root: Option<Cow<'a, str>>,
-    /// Further roots, folders and hosts, each followed by NUL, after a letter that says which it is.
+    root: Option<&'a str>,
+    /// Further roots, folders and hosts, each followed by NUL, after a byte that says which it is.
     others: SmallVec<[u8; 48]>,
 }
 
 impl<'a> Duties<'a> {
-    const ROOT: u8 = b'r';
-    const FOLDER: u8 = b'f';
-    const PUBLIC_HOST: u8 = b'p';
-    const NAMED_HOST: u8 = b'n';
+    // A permit lists them in this order.
+    const ROOT: u8 = 1;
+    const FOLDER: u8 = 2;
+    const PUBLIC_HOST: u8 = 3;
+    const NAMED_HOST: u8 = 4;
 
     pub(super) fn can_bind(effect: &CallEffect<'_>) -> bool {
         matches!(effect.resource, Resource::Path(_) | Resource::Url(_))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, effect: &CallEffect<'_>, notes: Notes<'a>) {
         match &effect.resource {
             Resource::Path(path) => {
                 if let Some(root) = notes.root.filter(|root| !root.is_empty()) {
                     self.kinds.insert(Duty::OpenBeneath);
-                    if self.root.get_or_insert(root.into()) != root {
-                        self.note(Self::ROOT, root, &[]);
+                    match self.root {
+                        None => self.root = Some(root),
+                        Some(first) if first != root => self.note(Self::ROOT, root, &[]),
+                        Some(_) => {}
                     }
                 }
                 if notes.is_unsettled
                     || path.recursive && matches!(effect.action, Action::Write | Action::Delete)
                 {
-                    self.note(Self::FOLDER, &effect.resource.text(), &[Duty::CheckEntries]);
+                    self.add_folder(&effect.resource);
                 }
             }
-            Resource::Url(url) if url.is_public() => {
-                self.note(
-                    Self::PUBLIC_HOST,
-                    url.host(),
-                    &[Duty::CheckRedirects, Duty::RefusePrivateAddress],
-                );
-            }
-            Resource::Url(url) => self.note(Self::NAMED_HOST, url.host(), &[Duty::CheckRedirects]),
+            Resource::Url(url) => self.add_host(url),
             _ => {}
+        }
+    }
+
+    #[inline(never)]
+    fn add_folder(&mut self, folder: &Resource<'_>) {
+        self.note(Self::FOLDER, &folder.text(), &[Duty::CheckEntries]);
+    }
+
+    #[inline(never)]
+    fn add_host(&mut self, url: &Url<'_>) {
+        if url.is_public() {
+            let duties = [Duty::CheckRedirects, Duty::RefusePrivateAddress];
+            self.note(Self::PUBLIC_HOST, url.host(), &duties);
+        } else {
+            self.note(Self::NAMED_HOST, url.host(), &[Duty::CheckRedirects]);
         }
     }
 
     pub(super) fn list(&self, platform: Platform, enforced: DutySet) -> Vec<Obligation> {
         let obligation =
             |duty, subject| Obligation { duty, subject, checked: enforced.contains(duty) };
-        let mut list: Vec<_> = self
-            .root
-            .iter()
-            .map(|root| obligation(Duty::OpenBeneath, platform.native(root)))
-            .collect();
-        let mut others: Vec<_> =
-            self.others.split(|byte| *byte == 0).filter_map(<[u8]>::split_first).collect();
+        let first = self.root.map(|root| (&Self::ROOT, root.as_bytes()));
+        let others = self.others.split(|byte| *byte == 0).filter_map(<[u8]>::split_first);
+        let (mut list, mut others) = (Vec::new(), Vec::from_iter(others.chain(first)));
         others.sort_unstable();
         others.dedup();
-        for (letter, subject) in others {
+        for (kind, subject) in others {
             let subject = String::from_utf8_lossy(subject);
-            let subject = if *letter == Self::ROOT {
-                platform.native(&subject)
-            } else {
-                subject.into_owned()
-            };
-            let duties = match *letter {
+            let subject =
+                if *kind == Self::ROOT { platform.native(&subject) } else { subject.into_owned() };
+            let duties = match *kind {
                 Self::ROOT => &[Duty::OpenBeneath][..],
                 Self::FOLDER => &[Duty::CheckEntries],
                 Self::PUBLIC_HOST => &[Duty::CheckRedirects, Duty::RefusePrivateAddress],
@@ -165,17 +169,15 @@ impl<'a> Duties<'a> {
     }
 
     pub(super) fn into_owned(self) -> Duties<'static> {
-        Duties {
-            kinds: self.kinds,
-            root: self.root.map(|root| root.into_owned().into()),
-            others: self.others,
-        }
+        let mut owned = Duties { kinds: self.kinds, root: None, others: self.others };
+        self.root.into_iter().for_each(|root| owned.note(Self::ROOT, root, &[]));
+        owned
     }
 
     #[inline(never)]
-    fn note(&mut self, letter: u8, subject: &str, duties: &[Duty]) {
+    fn note(&mut self, kind: u8, subject: &str, duties: &[Duty]) {
         duties.iter().for_each(|duty| self.kinds.insert(*duty));
-        self.others.push(letter);
+        self.others.push(kind);
         self.others.extend_from_slice(subject.as_bytes());
         self.others.push(0);
     }

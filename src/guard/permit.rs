@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::obligation::{Duties, Obligation};
 use super::session::Session;
 use crate::grant::settings::Screening;
+use crate::registry::args::Args;
 use crate::screen;
 
 /// Leave to run one call. Only the guard can make one.
@@ -18,9 +19,29 @@ use crate::screen;
 #[must_use = "run the tool with the permit's arguments"]
 pub struct Permit<'a> {
     receipt: Receipt<'a>,
-    args: Cow<'a, Value>,
-    argv: Option<Vec<String>>,
+    sent: Args<'a>,
+    rewrite: Option<Box<Rewrite>>,
     duties: Duties<'a>,
+}
+
+/// What must run, where that is not what was sent.
+pub(super) struct Rewrite {
+    args: Option<Value>,
+    argv: Option<Vec<String>>,
+}
+
+impl Rewrite {
+    pub(super) fn new(
+        canonical: Option<Value>,
+        completed: Cow<'_, Value>,
+        argv: Option<Vec<String>>,
+    ) -> Option<Box<Self>> {
+        let args = canonical.or(match completed {
+            Cow::Owned(completed) => Some(completed),
+            Cow::Borrowed(_) => None,
+        });
+        (args.is_some() || argv.is_some()).then(|| Box::new(Self { args, argv }))
+    }
 }
 
 /// Ties a result to its call.
@@ -92,11 +113,11 @@ impl<'a> Permit<'a> {
     pub(super) fn new(
         session: &'a Session,
         tool: &'a str,
-        args: Cow<'a, Value>,
-        argv: Option<Vec<String>>,
+        sent: Args<'a>,
+        rewrite: Option<Box<Rewrite>>,
         duties: Duties<'a>,
     ) -> Self {
-        Self { receipt: Receipt::new(session, tool), args, argv, duties }
+        Self { receipt: Receipt::new(session, tool), sent, rewrite, duties }
     }
 
     /// The tool's name.
@@ -107,12 +128,12 @@ impl<'a> Permit<'a> {
     /// The arguments as they were judged: absolute paths, canonical URLs, bare addresses and
     /// explicit defaults. Always a JSON object.
     pub fn args(&self) -> &Value {
-        &self.args
+        self.rewrite.as_ref().and_then(|rewrite| rewrite.args.as_ref()).unwrap_or(self.sent.value())
     }
 
     /// For a command template or an argv: the words to execute, with no shell.
     pub fn argv(&self) -> Option<&[String]> {
-        self.argv.as_deref()
+        self.rewrite.as_ref()?.argv.as_deref()
     }
 
     /// What the guard could not check without I/O.
@@ -142,8 +163,8 @@ impl<'a> Permit<'a> {
                 session: Cow::Owned(session.into_owned()),
                 tool: tool.into_owned().into(),
             },
-            args: Cow::Owned(self.args.into_owned()),
-            argv: self.argv,
+            sent: self.sent.into_owned(),
+            rewrite: self.rewrite,
             duties: self.duties.into_owned(),
         }
     }

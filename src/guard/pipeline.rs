@@ -11,7 +11,7 @@ use super::call::{Call, Decision, Header};
 use super::denial::Denial;
 use super::objection::{Cause, Objection, Refusal};
 use super::obligation::Duties;
-use super::permit::Permit;
+use super::permit::{Permit, Rewrite};
 use super::session::Seat;
 use super::state::{Family, lock};
 use super::watch::Signal;
@@ -21,6 +21,7 @@ use crate::effect::CallEffect;
 use crate::grant::rule::Rule;
 use crate::ledger::Charge;
 use crate::registry::Entry;
+use crate::registry::plain::PlainEffects;
 use crate::registry::reader::{Reader, Reading};
 use crate::timestamp::Timestamp;
 
@@ -38,10 +39,10 @@ pub(super) enum Mode<'m> {
     Unpaid(Option<&'m Charge>),
 }
 
-/// How a call that was not denied ends.
 pub(super) enum Ending {
     Allowed,
     Asks(Request),
+    Denied(Denial),
     Owes(Vec<Charge>),
 }
 
@@ -88,73 +89,100 @@ impl Case<'_> {
 
 /// A call that owes the shared ledger is denied, and its charges are left in `owed`.
 pub(super) fn run<'a>(
-    call: Call<'a>,
+    mut call: Call<'a>,
     mode: Mode<'_>,
     now: Timestamp,
     owed: &mut Vec<Charge>,
 ) -> Decision<'a> {
-    let Call { header, args } = call;
-    let seat: &'a Seat = &header.session.0;
-    let core = &seat.guard.0;
-    let mut trial = Trial::new(&header, mode, core.shared.advance(now));
+    let Header { session, tool, .. } = call.header;
+    let (core, place) = (&session.0.guard.0, &session.0.context.place);
+    let limits = core.config.limits;
+    let mut trial = Trial::new(&call.header, mode, core.shared.advance(now));
 
-    // Who is calling, and what?
-    let admitted = trial.check_token().and_then(|()| {
-        let sent = args.read(core.config.limits)?;
-        if trial.has_extras {
-            trial.check_proof(&sent)?;
-            trial.is_proven = true;
-            trial.take_fingerprint(&sent);
-        }
-        Ok((core.registry.entry(header.tool)?, sent))
-    });
-    let (entry, sent) = match admitted {
-        Ok(admitted) => admitted,
-        Err(refusal) => return trial.deny(*refusal, None),
-    };
-
-    // What would it do?
-    let mut completed = Cow::Borrowed(sent.as_ref());
-    if let Err(fault) = entry.complete(&mut completed) {
-        return trial.deny(Objection::new(Cause::Fault(fault)), None);
+    // Is the token good, and is this a call at all?
+    if let Err(refusal) = trial.check_token().and_then(|()| Ok(call.args.parse(limits)?)) {
+        return Decision::Deny(trial.deny(refusal, None));
     }
-    let mut reading = Reading::default();
-    let mut reader =
-        Reader { registry: &core.registry, place: &seat.context.place, reading: &mut reading };
-    let read = reader.call(entry, &completed);
-    let case = Case {
-        entry,
-        sent: &sent,
-        args: &completed,
-        effects: &reading.effects,
-        expects_destination: reading.expects_destination,
+
+    // What would it do, and may it?
+    let (sent, mut effects, mut rewrite) = (call.args.value(), PlainEffects::default(), None);
+    let ending = match core.registry.read_plain(tool, sent, place, limits, &mut effects) {
+        Some((entry, expects_destination)) => match trial.identify(sent) {
+            Ok(()) => trial.conclude(&Case {
+                entry,
+                sent,
+                args: sent,
+                effects: &effects,
+                expects_destination,
+            }),
+            Err(refusal) => Ending::Denied(trial.deny(refusal, None)),
+        },
+        None => trial.read_and_conclude(sent, &mut rewrite),
     };
 
-    // May it?
-    let ending = read.map_err(Refusal::from).and_then(|()| trial.judge(&case));
     match ending {
-        Err(refusal) => return trial.deny(*refusal, Some(&case)),
-        Ok(Ending::Owes(charges)) => {
-            *owed = charges;
-            return Decision::Deny(Denial::unpaid(header.session, header.tool));
+        // What was judged is what runs.
+        Ending::Allowed => {
+            Decision::Allow(Permit::new(session, tool, call.args, rewrite, trial.duties))
         }
-        Ok(Ending::Asks(request)) => return trial.ask(request, &case),
-        Ok(Ending::Allowed) => trial.allow(&case),
+        Ending::Asks(request) => Decision::Ask(request),
+        Ending::Denied(denial) => Decision::Deny(denial),
+        Ending::Owes(charges) => {
+            *owed = charges;
+            Decision::Deny(Denial::unpaid(session, tool))
+        }
     }
-
-    // What was judged is what runs.
-    let (canonical, argv) = (reading.canonical(&completed), reading.argv.take());
-    drop(reading);
-    let args = match (canonical, completed) {
-        (Some(changed), _) | (None, Cow::Owned(changed)) => Cow::Owned(changed),
-        (None, Cow::Borrowed(_)) => sent,
-    };
-    Decision::Allow(Permit::new(header.session, header.tool, args, argv, trial.duties))
 }
 
 impl<'a, 't> Trial<'a, 't> {
+    /// For any call that is not plain. What must run in place of `sent` is left in `rewrite`.
+    #[inline(never)]
+    fn read_and_conclude(&mut self, sent: &Value, rewrite: &mut Option<Box<Rewrite>>) -> Ending {
+        let (core, place) = (&self.seat.guard.0, &self.seat.context.place);
+        let mut args = Cow::Borrowed(sent);
+        let mut admit = || {
+            core.config.limits.check(sent)?;
+            self.identify(sent)?;
+            let entry = core.registry.entry(self.call.tool)?;
+            entry.complete(&mut args)?;
+            Ok(entry)
+        };
+        let entry = match admit() {
+            Ok(entry) => entry,
+            Err(refusal) => return Ending::Denied(self.deny(refusal, None)),
+        };
+        let mut reading = Reading::default();
+        let read =
+            Reader { registry: &core.registry, place, reading: &mut reading }.call(entry, &args);
+        let Reading { effects, expects_destination, .. } = &reading;
+        let case =
+            Case { entry, sent, args: &args, effects, expects_destination: *expects_destination };
+        let ending = match read {
+            Ok(()) => self.conclude(&case),
+            Err(fault) => Ending::Denied(self.deny(fault.into(), Some(&case))),
+        };
+        if matches!(ending, Ending::Allowed) {
+            let (canonical, argv) = (reading.canonical(&args), reading.argv.take());
+            drop(reading);
+            *rewrite = Rewrite::new(canonical, args, argv);
+        }
+        ending
+    }
+
+    /// Judges the call, and reports what came of it.
+    #[inline(always)]
+    fn conclude(&mut self, case: &Case<'_>) -> Ending {
+        match self.judge(case) {
+            Ok(ending) => {
+                self.report_ending(&ending, case);
+                ending
+            }
+            Err(refusal) => Ending::Denied(self.deny(refusal, Some(case))),
+        }
+    }
+
     /// Every step can deny, and some can ask. Nothing is spent before the last.
-    #[inline]
+    #[inline(never)]
     fn judge(&mut self, case: &Case<'_>) -> Result<Ending, Refusal> {
         // These call the host or check signatures, so they come before the lock.
         if self.has_extras {
@@ -164,9 +192,10 @@ impl<'a, 't> Trial<'a, 't> {
 
         let family = &mut *lock(&self.seat.family);
         self.take_number(family);
-        if self.seat.own(family).is_none() {
+        let Some(is_tainted) = self.seat.own(family).map(|node| node.labels.untrusted.is_some())
+        else {
             return Cause::Expired(self.seat.chain.expires()).refuse();
-        }
+        };
         if self.has_extras {
             self.check_nonces(family)?;
             self.check_frozen(family)?;
@@ -177,7 +206,9 @@ impl<'a, 't> Trial<'a, 't> {
             self.check_obligations(case)?;
             self.check_zones(family, case)?;
         }
-        self.check_flow(family, case);
+        if is_tainted {
+            self.check_flow(family, case);
+        }
         self.check_budgets(family, case)?;
         if self.has_extras {
             self.check_monitors(family, case)?;
@@ -231,6 +262,17 @@ impl<'a, 't> Trial<'a, 't> {
         } else {
             Ok(())
         }
+    }
+
+    /// Checks the holder's proof, and notes the call for monitors.
+    #[inline(always)]
+    fn identify(&mut self, sent: &Value) -> Result<(), Refusal> {
+        if self.has_extras {
+            self.check_proof(sent)?;
+            self.is_proven = true;
+            self.take_fingerprint(sent);
+        }
+        Ok(())
     }
 
     #[inline(never)]

@@ -1,31 +1,28 @@
 //! The end of a call: its audit event, and what monitors make of a denial.
 
-use super::call::Decision;
 use super::denial::Denial;
-use super::objection::Objection;
-use super::pipeline::{Case, Mode, Trial};
+use super::objection::{Objection, Refusal};
+use super::pipeline::{Case, Ending, Mode, Trial};
 use super::state::lock;
-use crate::approval::Request;
 use crate::audit::{Kind, Record, loggable};
 use crate::grant::Verdict;
 
 const MAX_LOGGED_EFFECTS: usize = 256;
 
-impl<'a> Trial<'a, '_> {
-    #[inline]
-    pub(super) fn allow(&self, case: &Case<'_>) {
+impl Trial<'_, '_> {
+    #[inline(always)]
+    pub(super) fn report_ending(&self, ending: &Ending, case: &Case<'_>) {
         if self.seat.guard.0.shared.log_capacity > 0 {
-            self.report(Verdict::Allow, self.asks.first(), Some(case));
+            match ending {
+                Ending::Allowed => self.report(Verdict::Allow, self.asks.first(), Some(case)),
+                Ending::Asks(_) => self.report(Verdict::Ask, self.asks.first(), Some(case)),
+                Ending::Denied(_) | Ending::Owes(_) => {}
+            }
         }
     }
 
-    pub(super) fn ask(self, request: Request, case: &Case<'_>) -> Decision<'a> {
-        self.report(Verdict::Ask, self.asks.first(), Some(case));
-        Decision::Ask(request)
-    }
-
     #[cold]
-    pub(super) fn deny(mut self, objection: Objection, case: Option<&Case<'_>>) -> Decision<'a> {
+    pub(super) fn deny(&mut self, objection: Refusal, case: Option<&Case<'_>>) -> Denial {
         {
             let family = &mut *lock(&self.seat.family);
             self.take_number(family);
@@ -37,7 +34,7 @@ impl<'a> Trial<'a, '_> {
         }
         self.report(Verdict::Deny, Some(&objection), case);
         let effects = case.map_or(&[][..], |case| case.effects);
-        Decision::Deny(Denial::new(self.call.session, self.call.tool, objection, effects))
+        Denial::new(self.call.session, self.call.tool, *objection, effects)
     }
 
     #[inline(never)]

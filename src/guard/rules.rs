@@ -11,7 +11,6 @@ use super::workflow::Situation;
 use crate::effect::{Action, CallEffect};
 use crate::grant::Verdict;
 use crate::grant::judge::{Notes, Ruling};
-use crate::grant::rule::Rule;
 use crate::registry::Fault;
 use crate::registry::reader::{Reader, Reading};
 use crate::registry::tool::Options;
@@ -20,6 +19,7 @@ use crate::resource::test::Subject;
 
 /// In bytes compared. Any holder can append rules, and a call holds its family's lock meanwhile.
 const MAX_WORK: usize = 1 << 25;
+const TOO_MUCH_WORK: &str = "matching its effects to the rules takes too much work";
 
 impl<'a> Trial<'a, '_> {
     /// The strictest verdict over all effects and blocks is the call's.
@@ -34,38 +34,50 @@ impl<'a> Trial<'a, '_> {
         // With shell that was not understood, a denied command beside it is the better reason.
         let mut unread = None;
         let mut work_left = MAX_WORK.saturating_sub(seat.plan.marking_work(case.effects));
-        for (at, effect) in case.effects.iter().enumerate().skip(usize::from(is_known)) {
+        let first = usize::from(is_known);
+        for (at, effect) in (first..).zip(case.effects.get(first..).unwrap_or(case.effects)) {
             let subject = Subject::new(&effect.resource, self.call.tool, &situation);
             subject.work_left.set(work_left);
             let mut notes = Notes::default();
-            let (link, Ruling { verdict, rule }) = seat.ruling(effect.action, &subject, &mut notes);
+            let (link, ruling) = seat.ruling(effect.action, &subject, &mut notes);
             work_left = subject.work_left.get();
-            if work_left == 0 {
-                return Err(Fault::TooLarge(
-                    "matching its effects to the rules takes too much work".into(),
-                )
-                .into());
-            }
-            match verdict {
-                Verdict::Allow => self.allowed_by = rule.map(|rule| (link, rule)),
-                Verdict::Ask => {
-                    self.asks.push(objection(effect, rule, Cause::AskRule).by(link).on(at))
+            if ruling.verdict == Verdict::Allow && work_left > 0 {
+                self.allowed_by = ruling.rule.map(|rule| (link, rule));
+                if at == 0 && seat.plan.tools_are_fixed {
+                    cached.iter().for_each(|tool| tool.store(number, Ordering::Relaxed));
                 }
-                Verdict::Deny
-                    if rule.is_none() && matches!(effect.resource, Resource::Unread(_)) =>
-                {
-                    unread.get_or_insert(Cause::UnreadShell.by(link).on(at));
-                }
-                Verdict::Deny => {
-                    return objection(effect, rule, Cause::DenyRule).by(link).on(at).refuse();
-                }
-            }
-            if at == 0 && verdict == Verdict::Allow && seat.plan.tools_are_fixed {
-                cached.iter().for_each(|tool| tool.store(number, Ordering::Relaxed));
+            } else if work_left == 0 {
+                return Err(Fault::TooLarge(TOO_MUCH_WORK.into()).into());
+            } else {
+                self.heed(ruling, link, (at, effect), &mut unread)?;
             }
             self.duties.add(effect, notes);
         }
-        unread.map_or(Ok(()), Objection::refuse)
+        unread.map_or(Ok(()), Err)
+    }
+
+    /// Acts on a ruling that is no allow.
+    #[cold]
+    fn heed(
+        &mut self,
+        Ruling { verdict, rule }: Ruling<'_>,
+        link: usize,
+        (at, effect): (usize, &CallEffect<'_>),
+        unread: &mut Option<Refusal>,
+    ) -> Result<(), Refusal> {
+        let is_unread = matches!(effect.resource, Resource::Unread(_));
+        let cause = match rule {
+            _ if is_unread => Cause::UnreadShell,
+            Some(rule) if verdict == Verdict::Ask => Cause::AskRule(rule.clone()),
+            Some(rule) => Cause::DenyRule(rule.clone()),
+            None => Cause::NoRule,
+        };
+        let objection = cause.by(link).on(at);
+        if is_unread && rule.is_none() && verdict == Verdict::Deny {
+            unread.get_or_insert(Box::new(objection));
+            return Ok(());
+        }
+        self.object(verdict, objection)
     }
 
     #[inline(never)]
@@ -93,17 +105,9 @@ impl<'a> Trial<'a, '_> {
     }
 }
 
-fn objection(effect: &CallEffect<'_>, rule: Option<&Rule>, by_rule: fn(Rule) -> Cause) -> Cause {
-    match (&effect.resource, rule) {
-        (Resource::Unread(_), _) => Cause::UnreadShell,
-        (_, Some(rule)) => by_rule(rule.clone()),
-        (_, None) => Cause::NoRule,
-    }
-}
-
 impl Seat {
     /// The strictest ruling of any block on one effect, and that block.
-    #[inline]
+    #[inline(always)]
     fn ruling<'s>(
         &'s self,
         action: &Action,

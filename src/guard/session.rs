@@ -55,8 +55,8 @@ pub(super) struct Seat {
     pub(super) context: Context,
     pub(super) family: Arc<Mutex<Family>>,
     /// One for each link.
-    pub(super) slots: Vec<Slot>,
-    pub(super) gauges: Vec<Gauge>,
+    pub(super) slots: Box<[Slot]>,
+    pub(super) gauges: Box<[Gauge]>,
     /// The numbers of some tools that every block allows by name.
     pub(super) allowed_tools: [AtomicU32; 32],
     /// The revision of the revocations that it was last checked against.
@@ -111,7 +111,7 @@ impl Session {
         }
         let gates = (!found.tools.is_empty()).then(|| name_gate(found.tools.iter().cloned()));
         let grant = Grant {
-            audience: found.audience.clone(),
+            audience: found.audience.as_deref().map(Box::from),
             gates: gates.into_iter().collect(),
             ..Grant::default()
         };
@@ -184,7 +184,8 @@ impl Session {
     pub(super) fn audit(&self, fill: impl FnOnce(Record) -> Record) {
         let links = &self.0.chain.links;
         self.0.guard.0.shared.audit(|| {
-            let role = links.iter().rev().find_map(|link| link.grant.role.clone());
+            let role =
+                links.iter().rev().find_map(|link| link.grant.role.as_deref().map(str::to_owned));
             fill(Record {
                 chain: links.iter().map(|link| link.id).collect(),
                 role,

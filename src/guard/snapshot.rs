@@ -52,7 +52,7 @@ impl Snapshot {
         all.sweep(shared.now());
         let families = all.by_root.iter().map(|(root, family)| {
             let family = lock(family);
-            let nodes = family.live_nodes().cloned().collect();
+            let nodes = family.stored_nodes();
             StoredFamily { root: *root, calls: family.calls, nonces: family.nonces.clone(), nodes }
         });
         let (families, forgotten) = (families.collect(), all.forgotten);

@@ -273,7 +273,9 @@ pub(super) fn renew(
 fn check_facts(parent: &Session, child: &Context) -> Result<(), Error> {
     let rules = parent.0.chain.grants().flat_map(Grant::rules);
     let changed = rules.flat_map(|rule| &rule.tests).find_map(|test| match test {
-        Test::Context { key, .. } if child.facts.get(key) != parent.0.context.facts.get(key) => {
+        Test::Context { key, .. }
+            if child.facts.get(&**key) != parent.0.context.facts.get(&**key) =>
+        {
             Some(key)
         }
         _ => None,
@@ -349,7 +351,7 @@ pub(super) fn seat(
     if is_lost {
         return Err(TokenError::StateLost.into());
     }
-    let slots: Vec<_> = chain.links.iter().map(|link| (family.admit(link), link.id)).collect();
+    let slots: Box<[_]> = chain.links.iter().map(|link| (family.admit(link), link.id)).collect();
     inherit_labels(&mut family, &chain, &slots, labelling);
     let gauges = Gauge::all(&mut family, &chain, &slots);
     drop(family);
@@ -371,22 +373,24 @@ fn check_terms(guard: &Guard, chain: &Chain, now: Timestamp) -> Result<(), Token
     let (config, shared) = (&guard.0.config, &guard.0.shared);
     for grant in chain.grants() {
         let ledger = grant.settings.ledger.as_deref().unwrap_or("(unnamed)");
-        return Err(match (&grant.platform, &grant.audience, grant.not_before) {
-            (Some(platform), ..) if platform != config.place.platform.name() => {
-                TokenError::Platform(platform.clone())
-            }
-            (_, Some(audience), _) if grant.audience != config.audience => {
-                TokenError::Audience(audience.clone())
-            }
-            (.., Some(start)) if now < start => TokenError::NotYetValid(start),
-            _ if !grant.settings.limits.is_empty()
-                && ledger != shared.ledger
-                && !config.counts_locally =>
-            {
-                TokenError::Ledger(ledger.to_owned())
-            }
-            _ => continue,
-        });
+        return Err(
+            match (grant.platform.as_deref(), grant.audience.as_deref(), grant.not_before) {
+                (Some(platform), ..) if platform != config.place.platform.name() => {
+                    TokenError::Platform(platform.to_owned())
+                }
+                (_, Some(audience), _) if config.audience.as_deref() != Some(audience) => {
+                    TokenError::Audience(audience.to_owned())
+                }
+                (.., Some(start)) if now < start => TokenError::NotYetValid(start),
+                _ if !grant.settings.limits.is_empty()
+                    && ledger != shared.ledger
+                    && !config.counts_locally =>
+                {
+                    TokenError::Ledger(ledger.to_owned())
+                }
+                _ => continue,
+            },
+        );
     }
     let revocations = lock(&shared.revocations);
     if chain.links.iter().any(|link| revocations.contains(link.id)) {

@@ -51,21 +51,34 @@ pub(super) struct Families {
 }
 
 #[derive(Clone, Default)]
+// Each call writes it, so it shares no cache line with another thread's session.
+#[repr(align(64))]
 pub(super) struct Family {
-    /// A node keeps its slot for as long as a session could use it.
-    nodes: Vec<Node>,
+    /// A block keeps its slot for as long as a session could use it.
+    members: Vec<Member>,
     slots: BTreeMap<BlockId, usize>,
     free: Vec<usize>,
     pub(super) nonces: Nonces,
     pub(super) calls: u64,
 }
 
+#[derive(Clone)]
+struct Member {
+    id: BlockId,
+    expires: Timestamp,
+    /// Made on the first change. Most of a token's ancestors never have one.
+    node: Option<Box<Node>>,
+}
+
+static BLANK: Node = Node::new(BlockId::NONE);
+
 /// The state of one block.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Node {
     pub(super) id: BlockId,
-    pub(super) expires: Timestamp,
+    /// Only in a snapshot. In a guard, the [`Member`] has it.
+    expires: Timestamp,
     pub(super) counters: Vec<Counter>,
     pub(super) approvals: Approvals,
     pub(super) labels: Labels,
@@ -84,16 +97,16 @@ pub(super) struct Node {
     pub(super) frozen: Option<String>,
 }
 
-impl Default for Node {
-    fn default() -> Self {
+impl Node {
+    const fn new(id: BlockId) -> Self {
         Self {
-            id: BlockId::NONE,
+            id,
             expires: Timestamp::MIN,
             counters: Vec::new(),
-            approvals: Approvals::default(),
-            labels: Labels::default(),
-            reads: PrivateReads::default(),
-            names: Names::default(),
+            approvals: Approvals::NONE,
+            labels: Labels::NONE,
+            reads: PrivateReads::NONE,
+            names: Names::NONE,
             phase: None,
             succeeded: Vec::new(),
             failed_since: BTreeSet::new(),
@@ -166,7 +179,10 @@ impl Families {
 impl Family {
     pub(super) fn restored(nodes: Vec<Node>, nonces: Nonces, calls: u64) -> Self {
         let slots = nodes.iter().enumerate().map(|(slot, node)| (node.id, slot)).collect();
-        Self { nodes, slots, free: Vec::new(), nonces, calls }
+        let member =
+            |node: Node| Member { id: node.id, expires: node.expires, node: Some(Box::new(node)) };
+        let members = nodes.into_iter().map(member).collect();
+        Self { members, slots, free: Vec::new(), nonces, calls }
     }
 
     pub(super) fn slot(&self, id: BlockId) -> Option<usize> {
@@ -176,29 +192,36 @@ impl Family {
     /// The slot of a block's state, which is made if need be.
     pub(super) fn admit(&mut self, link: &Link) -> usize {
         let slot = self.slot(link.id).or_else(|| self.free.pop()).unwrap_or_else(|| {
-            self.nodes.push(Node::default());
-            self.nodes.len() - 1
+            self.members.push(Member::VACANT);
+            self.members.len() - 1
         });
         self.slots.insert(link.id, slot);
-        if let Some(node) = self.nodes.get_mut(slot) {
-            (node.id, node.expires) = (link.id, node.expires.max(link.expires));
+        if let Some(member) = self.members.get_mut(slot) {
+            (member.id, member.expires) = (link.id, member.expires.max(link.expires));
         }
         slot
     }
 
     /// `None` if the state has been dropped, and so the token has long expired.
-    #[inline]
+    #[inline(always)]
     pub(super) fn node(&self, (slot, id): (usize, BlockId)) -> Option<&Node> {
-        self.nodes.get(slot).filter(|node| node.id == id)
+        self.members.get(slot).filter(|member| member.id == id).map(Member::node)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn node_mut(&mut self, (slot, id): (usize, BlockId)) -> Option<&mut Node> {
-        self.nodes.get_mut(slot).filter(|node| node.id == id)
+        let member = self.members.get_mut(slot).filter(|member| member.id == id)?;
+        Some(member.node.get_or_insert_with(
+            #[cold]
+            || Box::new(Node::new(id)),
+        ))
     }
 
-    pub(super) fn live_nodes(&self) -> impl Iterator<Item = &Node> {
-        self.slots.values().filter_map(|slot| self.nodes.get(*slot))
+    pub(super) fn stored_nodes(&self) -> Vec<Node> {
+        let members = self.slots.values().filter_map(|slot| self.members.get(*slot));
+        members
+            .map(|member| Node { id: member.id, expires: member.expires, ..member.node().clone() })
+            .collect()
     }
 
     /// Returns the latest expiry that it dropped.
@@ -206,15 +229,24 @@ impl Family {
         let mut latest = Timestamp::MIN;
         self.nonces.sweep(now);
         self.slots.retain(|_, slot| {
-            let Some(node) = self.nodes.get_mut(*slot) else { return false };
-            node.approvals.sweep(now);
-            let is_live = node.expires + GRACE > now;
+            let Some(member) = self.members.get_mut(*slot) else { return false };
+            member.node.iter_mut().for_each(|node| node.approvals.sweep(now));
+            let is_live = member.expires + GRACE > now;
             if !is_live {
-                latest = latest.max(std::mem::take(node).expires);
+                latest = latest.max(std::mem::replace(member, Member::VACANT).expires);
                 self.free.push(*slot);
             }
             is_live
         });
         latest
+    }
+}
+
+impl Member {
+    const VACANT: Self = Self { id: BlockId::NONE, expires: Timestamp::MIN, node: None };
+
+    #[inline(always)]
+    fn node(&self) -> &Node {
+        self.node.as_deref().unwrap_or(&BLANK)
     }
 }

@@ -152,8 +152,11 @@ impl Seat {
         mut visit: impl FnMut((usize, usize), &Monitor, &mut Track, &mut Option<String>),
     ) {
         for (link, (grant, slot)) in self.chain.grants().zip(&self.slots).enumerate() {
-            let Some(node) = family.node_mut(*slot) else { continue };
             let monitors = &grant.settings.controls.monitors;
+            if monitors.is_empty() {
+                continue;
+            }
+            let Some(node) = family.node_mut(*slot) else { continue };
             node.tracks.resize_with(monitors.len().max(node.tracks.len()), Track::default);
             for (index, (monitor, track)) in monitors.iter().zip(&mut node.tracks).enumerate() {
                 visit((link, index), monitor, track, &mut node.frozen);

@@ -197,7 +197,7 @@ impl Role {
 
     fn spend_limit(mut self, amount: &str, window: u64) -> Self {
         match Amount::parse_with_unit(amount) {
-            Ok((most, unit)) => self.limit(Meter::Spend(unit), most.0, window),
+            Ok((most, unit)) => self.limit(Meter::Spend(unit.into()), most.0, window),
             Err(problem) => {
                 let mistake =
                     PolicyError::new(format!("`{amount}` {problem}")).suggest("write `500 USD`");

@@ -155,14 +155,14 @@ impl Terms<'_> {
         }
         let mut grant = self.rules(role)?;
         grant.gates.extend(self.tools.as_deref().map(tool_gate));
-        grant.role = name.map(str::to_owned);
-        grant.platform = parent.is_none().then(|| self.place.platform.to_string());
-        grant.audience.clone_from(&self.audience);
+        grant.role = name.map(Box::from);
+        grant.platform = parent.is_none().then(|| self.place.platform.name().into());
+        grant.audience = self.audience.as_deref().map(Box::from);
         grant.not_before = self.not_before;
         grant.expires = Some(expiry(self.not_before.map_or(now, |start| start.max(now)), role.ttl));
         if !grant.settings.limits.is_empty() {
             let inherited = || parent?.grants().find_map(|grant| grant.settings.ledger.clone());
-            grant.settings.ledger = self.ledger.clone().or_else(inherited);
+            Arc::make_mut(&mut grant.settings).ledger = self.ledger.clone().or_else(inherited);
         }
         Ok(Arc::new(grant))
     }
@@ -212,7 +212,7 @@ impl Terms<'_> {
         let (allows, offers) = (Rules::new(allows), Rules::new(offers));
         Ok(Grant {
             gates: vec![Gate {
-                only: role.only.clone(),
+                only: role.only.as_deref().map(Box::from),
                 allows,
                 offers,
                 otherwise_asks: role.otherwise_asks,
@@ -220,7 +220,7 @@ impl Terms<'_> {
             denies: Rules::new(denies),
             asks: Rules::new(asks),
             max_depth: role.max_depth,
-            settings,
+            settings: Arc::new(settings),
             ..Grant::default()
         })
     }
@@ -245,7 +245,7 @@ fn lower(action: &Action, rule: &Rule, pattern: &[Test], tightens: bool) -> Vec<
         values.extend((tightens && !key.starts_with(AFTER)).then(String::new));
         values.sort_unstable();
         values.dedup();
-        Test::Context { key: key.clone(), values }
+        Test::Context { key: key.as_str().into(), values: values.into() }
     });
     let with_tool = |tool: Option<&String>| {
         let tool = tool.map(|name| Test::Text(Field::Tool, Glob::starred(name)));
@@ -279,7 +279,7 @@ pub(crate) fn name_gate(names: impl Iterator<Item = Glob>) -> Gate {
         line: None,
     };
     Gate {
-        only: Some(vec![Action::Tool]),
+        only: Some([Action::Tool].into()),
         allows: Rules::new(names.map(rule).collect()),
         ..Gate::default()
     }

@@ -21,7 +21,8 @@ pub struct Args<'a>(Form<'a>);
 #[derive(Clone)]
 enum Form<'a> {
     Text(&'a str),
-    Value(Cow<'a, Value>),
+    Borrowed(&'a Value),
+    Owned(Box<Value>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -36,26 +37,60 @@ impl Default for Limits {
     }
 }
 
-impl<'a> Args<'a> {
-    /// An object within the limits.
-    #[inline]
-    pub(crate) fn read(self, limits: Limits) -> Result<Cow<'a, Value>, Fault> {
-        let value = match self.0 {
-            Form::Text(text) => Cow::Owned(parse(text, limits)?),
-            Form::Value(value) => match value.as_ref() {
-                Value::String(text) => Cow::Owned(parse(text, limits)?),
-                _ => value,
-            },
-        };
-        match value.as_ref() {
-            Value::Null => Ok(Cow::Owned(Value::Object(Map::new()))),
-            Value::Object(_) => measure(&value, limits.depth, limits.bytes).map(|_| value),
-            _ => Err(Fault::Json("they are not a JSON object".to_owned())),
+impl Args<'_> {
+    /// Makes them an object, or says why they are none.
+    #[inline(always)]
+    pub(crate) fn parse(&mut self, limits: Limits) -> Result<(), Fault> {
+        if matches!(self.0, Form::Borrowed(Value::Object(_))) {
+            Ok(())
+        } else {
+            self.convert(limits)
         }
+    }
+
+    /// Null until text has been parsed.
+    #[inline]
+    pub(crate) fn value(&self) -> &Value {
+        match &self.0 {
+            Form::Text(_) => &Value::Null,
+            Form::Borrowed(value) => value,
+            Form::Owned(value) => value,
+        }
+    }
+
+    pub(crate) fn into_owned(self) -> Args<'static> {
+        match self.0 {
+            Form::Text(text) => text.to_owned().into(),
+            Form::Borrowed(value) => value.clone().into(),
+            Form::Owned(value) => Args(Form::Owned(value)),
+        }
+    }
+
+    #[inline(never)]
+    fn convert(&mut self, limits: Limits) -> Result<(), Fault> {
+        match (&self.0, self.value()) {
+            (Form::Text(text), _) => *self = parse(text, limits)?.into(),
+            (_, Value::String(text)) => *self = parse(text, limits)?.into(),
+            _ => {}
+        }
+        match self.value() {
+            Value::Null => *self = Value::Object(Map::new()).into(),
+            Value::Object(_) => {}
+            _ => return Err(Fault::Json("they are not a JSON object".to_owned())),
+        }
+        Ok(())
     }
 }
 
-#[inline(never)]
+impl Limits {
+    /// What each key and each item counts, besides its text.
+    pub(super) const ITEM_BYTES: usize = 2;
+
+    pub(crate) fn check(self, args: &Value) -> Result<(), Fault> {
+        measure(args, self.depth, self.bytes).map(drop)
+    }
+}
+
 fn parse(text: &str, limits: Limits) -> Result<Value, Fault> {
     if text.len() > limits.bytes {
         return Err(TOO_LONG);
@@ -73,7 +108,7 @@ fn parse(text: &str, limits: Limits) -> Result<Value, Fault> {
 
 /// What is left of `bytes` after `value`.
 fn measure(value: &Value, depth: usize, bytes: usize) -> Result<usize, Fault> {
-    let spend = |bytes: usize, cost: usize| match bytes.checked_sub(cost + 2) {
+    let spend = |bytes: usize, cost: usize| match bytes.checked_sub(cost + Limits::ITEM_BYTES) {
         Some(left) => Ok(left),
         None => Err(TOO_LONG),
     };
@@ -178,13 +213,13 @@ impl From<String> for Args<'_> {
 
 impl<'a> From<&'a Value> for Args<'a> {
     fn from(value: &'a Value) -> Self {
-        Self(Form::Value(Cow::Borrowed(value)))
+        Self(Form::Borrowed(value))
     }
 }
 
 impl From<Value> for Args<'_> {
     fn from(value: Value) -> Self {
-        Self(Form::Value(Cow::Owned(value)))
+        Self(Form::Owned(Box::new(value)))
     }
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod args;
 pub(crate) mod autorun;
 mod commands;
 pub(crate) mod definition;
+pub(crate) mod plain;
 pub(crate) mod reader;
 pub(crate) mod selector;
 pub(crate) mod tool;
@@ -17,6 +18,7 @@ use serde_json::Value;
 
 use self::autorun::{Autorun, FileLists};
 use self::definition::Definition;
+use self::plain::Layout;
 use self::selector::{Declared, Selector, is_absent};
 use self::tool::{Origin, Tool};
 use crate::digest::Digest;
@@ -81,6 +83,7 @@ pub(crate) struct Entry {
     declared: Declared,
     defaults: Vec<(String, Value)>,
     numeric: Vec<String>,
+    layout: Option<Layout>,
 }
 
 impl Registry {
@@ -170,6 +173,7 @@ impl Entry {
             digest: Digest::of("capguard tool 1", &[name.as_bytes(), &declaration, &served.0]),
             zones: zones.map(|(zone, _)| zone.clone()).collect(),
             declared: tool.declared(),
+            layout: Layout::new(tool, &defaults, &numeric),
             defaults,
             numeric,
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use super::selector::{Selector, field, is_absent};
+use super::selector::{Selector, is_absent};
 use super::tool::{Declaration, Options, Origin};
 use super::{Entry, Fault, Registry};
 use crate::effect::{Action, CallEffect};
@@ -87,28 +87,7 @@ impl<'c> Reader<'_, 'c> {
         Ok(())
     }
 
-    #[inline]
     fn declaration(
-        &mut self,
-        declaration: &'c Declaration,
-        base: Option<&str>,
-        args: &'c Value,
-    ) -> Result<(), Fault> {
-        // The commonest call of all: one argument that is already a canonical path to read.
-        if let (Action::Read, Some(name)) = (&declaration.action, &declaration.sole_argument)
-            && let Some(Value::String(text)) = field(args, name)
-            && let Some(mut path) = self.place.canonical(text)
-        {
-            path.recursive = declaration.options.recursive;
-            return self
-                .push(&declaration.action, Resource::Path(path))
-                .map_err(|problem| malformed(name, problem));
-        }
-        self.any_declaration(declaration, base, args)
-    }
-
-    #[inline(never)]
-    fn any_declaration(
         &mut self,
         declaration: &'c Declaration,
         base: Option<&str>,

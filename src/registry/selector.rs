@@ -100,7 +100,7 @@ impl From<Selector> for String {
 }
 
 #[inline]
-pub(super) fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
+fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
     let fields = object.as_object()?;
     if fields.len() > 8 {
         return fields.get(name);

@@ -115,9 +115,6 @@ pub(crate) struct Declaration {
     pub(crate) origin: Origin<Selector>,
     pub(crate) cwd: Option<Selector>,
     pub(crate) options: Options,
-    /// The top-level argument whose whole value is the resource, if no other has a say.
-    #[serde(skip)]
-    pub(crate) sole_argument: Option<String>,
 }
 
 impl Tool {
@@ -337,15 +334,7 @@ impl Declaration {
         let unit = options.unit.as_deref().map(amount::unit).transpose();
         options.unit = unit.map_err(|problem| PolicyError::new(format!("the amount {problem}")))?;
         let cwd = cwd.as_deref().map(Selector::parse).transpose()?;
-        let is_whole = cwd.is_none()
-            && options.only.is_empty()
-            && options.except.is_empty()
-            && options.after.is_none();
-        let sole_argument = match &origin {
-            Origin::Argument(argument) if is_whole => argument.top_level().map(str::to_owned),
-            _ => None,
-        };
-        let declaration = Self { action, origin, cwd, options, sole_argument };
+        let declaration = Self { action, origin, cwd, options };
         match declaration.mistake() {
             Some((message, suggestion)) => Err(PolicyError::new(message).suggest(suggestion)),
             None => Ok(declaration),

@@ -79,28 +79,34 @@ impl Glob {
         self.text.strip_prefix(WILD).filter(|_| self.shape == Shape::Suffix)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn matches(&self, text: &str) -> bool {
-        match self.shape {
-            Shape::Literal => *self.text == *text,
-            Shape::Prefix => self.prefix().is_some_and(|prefix| text.starts_with(prefix)),
-            Shape::Suffix => self.suffix().is_some_and(|suffix| text.ends_with(suffix)),
-            Shape::General => wildcard(&self.text, text),
-        }
+        let (pattern, value) = (self.text.as_bytes(), text.as_bytes());
+        let (fixed, part) = match (self.shape, pattern) {
+            (Shape::Literal, _) => (pattern, Some(value)),
+            (Shape::Prefix, [start @ .., _]) => (start, value.get(..start.len())),
+            (Shape::Suffix, [_, end @ ..]) => {
+                (end, value.get(value.len().wrapping_sub(end.len())..))
+            }
+            _ => return wildcard(&self.text, text),
+        };
+        part.is_some_and(|part| is_same(fixed, part))
     }
 
     /// A wildcard never stands for the `@`, so `team-*` does not match `team-a@example.net`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn matches_recipient(&self, text: &str) -> bool {
         self.matches(text)
             && (self.is_literal() || self.text.bytes().any(|b| b == b'@') || !text.contains('@'))
     }
 
     /// The folder above the first wildcard.
+    #[inline]
     pub(crate) fn root(&self) -> &str {
-        if self.is_literal() {
-            return &self.text;
-        }
+        if self.is_literal() { &self.text } else { self.root_above_wildcard() }
+    }
+
+    fn root_above_wildcard(&self) -> &str {
         let literal = self.text.split(WILD).next().unwrap_or_default();
         literal.rsplit_once('/').map_or("", |(root, _)| root)
     }
@@ -121,7 +127,7 @@ impl Glob {
             .strip_prefix("/\0\0")
             .filter(|tail| self.wildcards == 2 && tail.starts_with('/'))
         {
-            Some(tail) => holds_components(path.as_bytes(), tail.as_bytes()),
+            Some(tail) => path.contains(tail) && holds_components(path.as_bytes(), tail.as_bytes()),
             None => self.walk(path, wildcard).is_none(),
         }
     }
@@ -190,9 +196,25 @@ pub(crate) fn components(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').skip(1)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn is_beneath(path: &str, root: &str) -> bool {
-    matches!(path.as_bytes().get(root.len()), None | Some(b'/')) && path.starts_with(root)
+    matches!(path.as_bytes().split_at_checked(root.len()), Some((start, [] | [b'/', ..])) if is_same(start, root.as_bytes()))
+}
+
+/// `==`, but short texts compare as two overlapping words, which beats a call to `memcmp`.
+#[inline(always)]
+pub(crate) fn is_same(a: &[u8], b: &[u8]) -> bool {
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            8..=16 => ends_agree::<8>(a, b),
+            17..=32 => ends_agree::<16>(a, b),
+            4..8 => ends_agree::<4>(a, b),
+            2..4 => ends_agree::<2>(a, b),
+            _ => a == b,
+        }
 }
 
 /// Whether `tail`, which starts with `/`, stands anywhere in `path` as whole components.
@@ -273,5 +295,23 @@ impl TryFrom<String> for Glob {
             });
         }
         Ok(Self::new(glob))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_same;
+
+    #[test]
+    fn texts_that_differ_in_any_one_byte_are_not_the_same() {
+        for length in 0..40 {
+            let text = vec![b'a'; length];
+            assert!(is_same(&text, &text.clone()) && !is_same(&text, &vec![b'a'; length + 1]));
+            for at in 0..length {
+                let mut other = text.clone();
+                other[at] = b'b';
+                assert!(!is_same(&text, &other), "byte {at} of {length}");
+            }
+        }
     }
 }

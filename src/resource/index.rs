@@ -18,7 +18,7 @@ pub(crate) trait Patterned {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Indexed<T> {
-    items: Vec<T>,
+    items: Box<[T]>,
     index: Option<Box<Index>>,
 }
 
@@ -47,8 +47,7 @@ enum Cut {
 }
 
 impl<T: Patterned> Indexed<T> {
-    pub(crate) fn new(mut items: Vec<T>) -> Self {
-        items.shrink_to_fit();
+    pub(crate) fn new(items: Vec<T>) -> Self {
         let index = (items.len() > FEW).then(|| {
             let mut index = Index::default();
             for (position, item) in items.iter().enumerate() {
@@ -63,7 +62,7 @@ impl<T: Patterned> Indexed<T> {
             }
             Box::new(index)
         });
-        Self { items, index }
+        Self { items: items.into(), index }
     }
 
     pub(crate) fn items(&self) -> &[T] {
@@ -71,19 +70,23 @@ impl<T: Patterned> Indexed<T> {
     }
 
     /// The first candidate that `accept` takes. Every item that matches is a candidate.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find<'i>(
         &'i self,
         subject: &Subject<'_>,
         mut accept: impl FnMut(&'i T) -> bool,
     ) -> Option<&'i T> {
-        match &self.index {
-            Some(index) if !subject.is_wide() => {
-                let at = index.find(subject, &mut |at| self.items.get(at).is_some_and(&mut accept));
-                self.items.get(at?)
-            }
-            _ => self.items.iter().find(|item| accept(item)),
+        if let Some(index) = self.index.as_ref().filter(|_| !subject.is_wide()) {
+            let at = index.find(subject, &mut |at| self.items.get(at).is_some_and(&mut accept));
+            return self.items.get(at?);
         }
+        #[expect(clippy::manual_find, reason = "`find` is not inlined, and every call comes here")]
+        for item in &self.items {
+            if accept(item) {
+                return Some(item);
+            }
+        }
+        None
     }
 }
 

@@ -267,17 +267,22 @@ fn join<'p>(mut inner: String, floor: usize, parts: impl IntoIterator<Item = &'p
 /// Whether a byte after the first is NUL, or is `/` or `.` after a `/`.
 #[inline]
 fn has_suspect_pair(bytes: &[u8]) -> bool {
-    let is_suspect = |(a, b): (&u8, &u8)| (*b == 0) | (*a == b'/') & ((*b == b'/') | (*b == b'.'));
-    let scan = |part: &[u8]| {
-        part.iter()
-            .zip(part.get(1..).unwrap_or_default())
-            .fold(false, |any, pair| any | is_suspect(pair))
-    };
-    // Overlapping pieces of a fixed size, with no early exit, compile to a few vector instructions.
-    let Some(last) = bytes.last_chunk::<17>() else { return scan(bytes) };
-    let (mut found, mut rest) = (scan(last), bytes);
-    while let Some(piece) = rest.first_chunk::<17>() {
-        found |= scan(piece);
+    #[inline(always)]
+    fn scan(part: &[u8]) -> bool {
+        let is_suspect =
+            |(a, b): (&u8, &u8)| (*b == 0) | (*a == b'/') & ((*b == b'/') | (*b == b'.'));
+        let pairs = part.iter().zip(part.get(1..).unwrap_or_default());
+        pairs.fold(false, |any, pair| any | is_suspect(pair))
+    }
+    // A piece of a fixed size, with no early exit, compiles to a few vector instructions.
+    #[inline(never)]
+    fn scan_piece(piece: &[u8; 17]) -> bool {
+        scan(piece)
+    }
+    let Some(last) = bytes.last_chunk() else { return scan(bytes) };
+    let (mut found, mut rest) = (scan_piece(last), bytes);
+    while let Some(piece) = rest.first_chunk() {
+        found |= scan_piece(piece);
         rest = rest.get(16..).unwrap_or_default();
     }
     found

@@ -324,7 +324,7 @@ fn command(text: &str, vars: &Vars) -> Result<Result<Pattern, Problem>, PolicyEr
         return Ok(Err("is empty"));
     }
     let generous = generous_command(&words, open);
-    Ok(Ok(Pattern::new(vec![Test::Words { words, open }], generous)))
+    Ok(Ok(Pattern::new(vec![Test::Words { words: words.into(), open }], generous)))
 }
 
 fn generous_command(words: &[String], open: bool) -> Vec<Test> {

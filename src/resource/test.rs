@@ -6,7 +6,7 @@
 use std::cell::{Cell, OnceCell};
 
 use super::fold::{Folded, fold};
-use super::glob::{Glob, Meeting};
+use super::glob::{Glob, Meeting, is_beneath};
 use super::{Resource, command, recipient};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -15,7 +15,7 @@ pub(crate) enum Test {
     Text(Field, Glob),
     /// The command is these words or, if `open`, starts with them.
     Words {
-        words: Vec<String>,
+        words: Box<[String]>,
         open: bool,
     },
     Amount(Comparison, u64),
@@ -23,8 +23,8 @@ pub(crate) enum Test {
     Operands(u64),
     /// The session's value for `key`, or `""` if it has none, is one of these.
     Context {
-        key: String,
-        values: Vec<String>,
+        key: Box<str>,
+        values: Box<[String]>,
     },
 }
 
@@ -127,9 +127,14 @@ impl<'s> Subject<'s> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn passes(&self, tests: &[Test]) -> bool {
-        tests.iter().all(|test| self.passes_one(test))
+        for test in tests {
+            if !self.passes_one(test) {
+                return false;
+            }
+        }
+        true
     }
 
     /// As [`Self::passes`], but a folder or a shell glob meets whatever it could hold.
@@ -162,11 +167,11 @@ impl<'s> Subject<'s> {
         matches!(self.resource, Resource::Path(path) if path.recursive || path.is_glob())
     }
 
-    #[inline]
+    #[inline(always)]
     fn passes_one(&self, test: &Test) -> bool {
         match (test, self.resource) {
             (Test::Text(Field::Path, glob), Resource::Path(path)) if glob.is_literal() => {
-                glob.covers(path.key())
+                is_beneath(path.key(), glob.text())
             }
             (Test::Text(Field::Recipient, glob), Resource::Recipient(name)) => {
                 glob.matches_recipient(name)
@@ -179,6 +184,7 @@ impl<'s> Subject<'s> {
         }
     }
 
+    #[inline(never)]
     fn passes_rarer(&self, test: &Test) -> bool {
         match (test, self.resource) {
             (Test::Text(field, glob), _) if field.is_tree() => {

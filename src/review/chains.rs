@@ -162,7 +162,11 @@ fn outward_commands(scope: &Scope<'_>, group: &Group, opening: &Opening) -> Vec<
     let mut found = Vec::new();
     for subcommand in subcommands.filter(|subcommand| scope.is_outward(&[program, subcommand])) {
         let words = vec![program.to_owned(), subcommand.to_owned()];
-        found.extend(group.within(&[Test::Words { words, open: true }]).map(|open| shown(&open)));
+        found.extend(
+            group
+                .within(&[Test::Words { words: words.into(), open: true }])
+                .map(|open| shown(&open)),
+        );
     }
     found
 }

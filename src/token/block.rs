@@ -82,10 +82,10 @@ impl Block {
                     declared.insert(feature.as_ref());
                 }
                 Some(("audience", Relation::Is(Term::Text(name)))) => {
-                    set_once(&mut grant.audience, name.to_string())?
+                    set_once(&mut grant.audience, name.as_ref().into())?
                 }
                 Some(("platform", Relation::Is(Term::Text(name)))) => {
-                    set_once(&mut grant.platform, name.to_string())?
+                    set_once(&mut grant.platform, name.as_ref().into())?
                 }
                 Some(("time", Relation::Compares(comparison, Term::Date(date)))) => {
                     read_time(&mut grant, *comparison, *date)
@@ -176,8 +176,8 @@ fn write_grant<'g>(grant: &'g Grant, written: &mut Statements<'g>) {
         Clause::new("time", Relation::Compares(comparison, Term::Date(at.unix_secs())))
     };
     let conditions = [
-        grant.platform.as_ref().map(|name| Clause::is("platform", name)),
-        grant.audience.as_ref().map(|name| Clause::is("audience", name)),
+        grant.platform.as_deref().map(|name| Clause::is("platform", name)),
+        grant.audience.as_deref().map(|name| Clause::is("audience", name)),
         grant.not_before.map(|at| time(Comparison::AtLeast, at)),
         grant.expires.map(|at| time(Comparison::Below, at)),
     ];
@@ -190,7 +190,7 @@ fn write_grant<'g>(grant: &'g Grant, written: &mut Statements<'g>) {
     let flow = Flow::NAMES.iter().find(|(_, flow)| *flow == settings.flow && *flow != Flow::Off);
     let controls = Some(&settings.controls).filter(|controls| **controls != Controls::default());
     let facts = [
-        ("capguard_role", grant.role.as_ref().map(|role| Term::Text(role.into()))),
+        ("capguard_role", grant.role.as_deref().map(|role| Term::Text(role.into()))),
         ("max_depth", grant.max_depth.map(|depth| Term::Integer(depth.into()))),
         ("ledger", settings.ledger.as_ref().map(|name| Term::Text(name.into()))),
         ("flow", flow.map(|(name, _)| Term::Text((*name).into()))),
@@ -227,7 +227,7 @@ fn read_gate(queries: &[Query<'_>]) -> Option<Gate> {
                 let mut only =
                     names.iter().map(|name| name.parse().ok()).collect::<Option<Vec<Action>>>()?;
                 only.sort_unstable();
-                gate.only = Some(only);
+                gate.only = Some(only.into());
             }
             [sole] if *sole == approved(true) => gate.otherwise_asks = true,
             [first, rest @ ..] if *first == approved(true) => offers.push(read_rule(rest)?),
@@ -279,9 +279,11 @@ fn read_fact(
     name: &str,
     terms: &[Term<'_>],
 ) -> Option<()> {
-    let settings = &mut grant.settings;
+    let settings = Arc::make_mut(&mut grant.settings);
     match (name, terms) {
-        ("capguard_role", [Term::Text(role)]) => set_once(&mut grant.role, role.to_string()).ok(),
+        ("capguard_role", [Term::Text(role)]) => {
+            set_once(&mut grant.role, role.as_ref().into()).ok()
+        }
         ("max_depth", [Term::Integer(depth)]) => {
             set_once(&mut grant.max_depth, u32::try_from(*depth).ok()?).ok()
         }

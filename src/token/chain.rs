@@ -199,8 +199,9 @@ impl Chain {
                 }
                 self.holders.push(next);
             }
-            Block::Grant(grant, renewal) => {
+            Block::Grant(mut grant, renewal) => {
                 self.admit(&grant, position)?;
+                Arc::make_mut(&mut grant).compact(self.grants().last());
                 self.binding = Digest::of("capguard block 1", &[signature]);
                 let before = self.links.last().map_or(Timestamp::MAX, |link| link.expires);
                 let expires = grant.expires.map_or(before, |own| own.min(before));

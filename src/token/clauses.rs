@@ -47,9 +47,11 @@ pub(super) fn write(test: &Test) -> Clause<'_> {
         }
         Test::Amount(comparison, bound) => Clause::new("amount", compare(*comparison, *bound)),
         Test::Operands(most) => Clause::new("operands", compare(Comparison::AtMost, *most)),
-        Test::Context { key, values } => {
-            Clause { fact: "context", key: Some(key.into()), relation: Relation::In(list(values)) }
-        }
+        Test::Context { key, values } => Clause {
+            fact: "context",
+            key: Some((**key).into()),
+            relation: Relation::In(list(values)),
+        },
     }
 }
 
@@ -58,7 +60,7 @@ pub(super) fn read(clause: &Clause<'_>, kind: Kind) -> Option<Test> {
     let owned = |words: &[Cow<'_, str>]| words.iter().map(|word| word.to_string()).collect();
     let test = match (clause.fact, &clause.relation, kind) {
         ("context", Relation::In(values), _) => {
-            Test::Context { key: clause.key.as_ref()?.to_string(), values: owned(values) }
+            Test::Context { key: clause.key.as_deref()?.into(), values: owned(values) }
         }
         ("command", Relation::Is(Term::List(words)), Kind::Command) => {
             Test::Words { words: owned(words), open: false }

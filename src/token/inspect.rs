@@ -35,7 +35,7 @@ struct Contents {
 struct Summary {
     block: usize,
     id: BlockId,
-    role: Option<String>,
+    role: Option<Box<str>>,
     terms: Vec<String>,
 }
 

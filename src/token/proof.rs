@@ -58,12 +58,12 @@ impl Prover {
         args: impl Into<Args<'a>>,
         now: impl Into<Timestamp>,
     ) -> Result<Proof, Error> {
-        let args = args.into().read(Limits { bytes: usize::MAX, depth: 128 });
-        let args = args.map_err(|_| {
+        let (mut args, limits) = (args.into(), Limits { bytes: usize::MAX, depth: 128 });
+        args.parse(limits).and_then(|()| limits.check(args.value())).map_err(|_| {
             Error::unreadable("arguments", "they are not a JSON object with distinct keys")
         })?;
         let (nonce, time) = (self.seed.id(), now.into());
-        let signature = signed(self.binding, audience, tool, &args, nonce, time, |parts| {
+        let signature = signed(self.binding, audience, tool, args.value(), nonce, time, |parts| {
             self.key.sign(DOMAIN, parts)
         });
         Ok(Proof { v: Version, nonce, time, signature })

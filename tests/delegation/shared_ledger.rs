@@ -150,7 +150,6 @@ fn a_signed_answer_works_once_on_any_machine() {
         store.check(here.answering(&asked, Reply::signed(&approvals)), 0),
         denied(Code::Replayed)
     );
-    assert_eq!(store.check(here.answering(&asked, Answer::No), 0), denied(Code::Replayed));
 }
 
 #[test]

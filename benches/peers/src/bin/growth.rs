@@ -1,10 +1,11 @@
 //! Shows how capguard's time and memory grow. It counts allocations, so it is apart from `peers`.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use capguard::{Action, Role, Tool};
 use capguard_peers::engines::Engine;
+use capguard_peers::engines::floor::Floor;
 use capguard_peers::engines::ours::{self, Ours, now};
 use capguard_peers::scenario;
 use capguard_peers::timing::{interleave, job, median};
@@ -65,9 +66,9 @@ fn with_rules(count: usize, add: fn(Role, usize) -> Role) -> Ours {
     Ours::with(ours::builder(ours::policy()), 1, |block| (0..count).fold(ours::role(block), add))
 }
 
-fn run(ours: &Ours, calls: usize) {
+fn run(engine: &impl Engine, calls: usize) {
     let (tool, args) = scenario::read();
-    (0..calls).for_each(|_| assert!(ours.allows(black_box(tool), black_box(&args))));
+    (0..calls).for_each(|_| assert!(engine.allows(black_box(tool), black_box(&args))));
 }
 
 fn long_session() {
@@ -83,23 +84,40 @@ fn long_session() {
     );
 }
 
+/// The floor shares nothing between threads, so it shows what the machine itself can give.
 fn threads() {
-    const CALLS: usize = 200_000;
     let guard = Ours::new(1).guard;
     let sessions = [(); 2].map(|()| Ours {
         session: guard.start(&ours::role(0)).at(now()).unwrap(),
         guard: guard.clone(),
     });
-    let rate = |sessions: &[Ours]| {
-        let start = Instant::now();
-        std::thread::scope(|scope| {
-            sessions.iter().for_each(|ours| drop(scope.spawn(|| run(ours, CALLS))))
-        });
-        (sessions.len() * CALLS) as f64 / start.elapsed().as_secs_f64()
+    let floors = [(); 2].map(|()| Floor::new(1));
+    let rounds: Vec<_> = (0..41)
+        .map(|_| [rate(&sessions[..1]), rate(&sessions), rate(&floors[..1]), rate(&floors)])
+        .collect();
+    let [one, two, floor_one, floor_two] =
+        [0, 1, 2, 3].map(|at| median(rounds.iter().map(|round| round[at]).collect()));
+    row("1 to 2 threads on separate sessions, calls a second", one, two);
+    row("the same for the hand-written floor", floor_one, floor_two);
+}
+
+/// Calls a second, with one thread for each engine.
+fn rate(engines: &[impl Engine + Sync]) -> f64 {
+    let work = |engine| {
+        let (start, mut calls) = (Instant::now(), 0);
+        while start.elapsed() < Duration::from_millis(50) {
+            run(engine, 1000);
+            calls += 1000;
+        }
+        calls
     };
-    let (one, two): (Vec<_>, Vec<_>) =
-        (0..21).map(|_| (rate(&sessions[..1]), rate(&sessions))).unzip();
-    row("1 to 2 threads on separate sessions, calls a second", median(one), median(two));
+    let start = Instant::now();
+    let calls: u32 = std::thread::scope(|scope| {
+        let threads: Vec<_> =
+            engines.iter().map(|engine| scope.spawn(move || work(engine))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+    });
+    f64::from(calls) / start.elapsed().as_secs_f64()
 }
 
 /// Each is opened from a token of its own, so that none shares a block or state with another.

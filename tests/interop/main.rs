@@ -9,54 +9,29 @@ use capguard::{Guard, Platform, Policy, PublicKey, SecretKey, Seed, Timestamp, T
 use serde_json::{Value, json};
 
 const NOW: u64 = 1_800_000_000;
-const POLICY: &str = r#"
-version = 1
-tools.read_file.read = "path"
-tools.write_file.write = "path"
-tools.patch_file.write = "path"
-
-[roles.coder]
-ttl = "1h"
-flow = "off"
-allow.tool = ["read_*", "write_file"]
-allow.read = ["/srv/app"]
-allow.write = ["/srv/app"]
-ask.write = ["/srv/app/docs/legal"]
-deny.write = ["**/.env"]
-
-[roles.counted]
-ttl = "1h"
-flow = "off"
-restricts = []
-budget.calls = 100
-"#;
-/// A tool, its action and path, and the verdicts before and after Python narrows the token.
-const CALLS: [[&str; 5]; 8] = [
-    ["write_file", "write", "/srv/app/docs/a.md", "allow", "allow"],
-    ["write_file", "write", "/srv/app/docs/Legal/terms.md", "ask", "ask"],
-    ["write_file", "write", "/srv/app/docs/.ENV", "deny", "deny"],
-    ["write_file", "write", "/srv/apple", "deny", "deny"],
-    ["patch_file", "write", "/srv/app/docs/a.md", "deny", "deny"],
-    ["write_file", "write", "/srv/app/src/main.rs", "allow", "deny"],
-    ["write_file", "write", "/srv/app/docs/drafts/a.md", "allow", "deny"],
-    ["read_file", "read", "/srv/app/src/main.rs", "allow", "allow"],
-];
+const POLICY: &str = include_str!("policy.toml");
+/// Calls, each with its verdict before and after Python narrows the token.
+const CASES: &str = include_str!("cases.json");
 
 #[test]
 #[ignore = "needs CAPGUARD_PYTHON"]
 fn python_agrees_with_us_and_we_enforce_its_block() {
     let guard = guard();
-    let token = guard.start("coder").at(at(NOW)).unwrap().token().unwrap();
+    let token = guard.start("service").at(at(NOW)).unwrap().token().unwrap();
     let reply = python(&token, guard.issuer().unwrap(), NOW).unwrap();
     let narrowed: Token = reply["narrowed"].as_str().unwrap().parse().unwrap();
 
-    for (token, key, column) in [(&token, "before", 3), (&narrowed, "after", 4)] {
-        let session = guard.open(token).at(at(NOW)).unwrap();
-        let ours = CALLS.map(|[tool, _, path, ..]| {
-            session.check(tool, json!({"path": path}), at(NOW)).verdict().to_string()
-        });
-        assert_eq!(ours, CALLS.map(|call| call[column]));
-        assert_eq!(reply[key], json!(ours));
+    for (token, when) in [(&token, "before"), (&narrowed, "after")] {
+        let session = guard.open(token).cwd("/srv/app").at(at(NOW)).unwrap();
+        for (place, case) in cases().iter().enumerate() {
+            let mut resource = case["resource"].clone();
+            if case["action"] == "spend" {
+                resource = resource.as_str().unwrap().split(' ').next().into();
+            }
+            let (tool, args) = (case["tool"].as_str().unwrap(), json!({"resource": resource}));
+            let ours = json!(session.check(tool, args, at(NOW)).verdict());
+            assert_eq!([&ours, &reply[when][place]], [&case[when]; 2], "{when}: {case}");
+        }
     }
     assert_eq!(guard.open(&narrowed).at(at(NOW)).unwrap().expires(), at(NOW + 600));
 }
@@ -65,10 +40,10 @@ fn python_agrees_with_us_and_we_enforce_its_block() {
 #[ignore = "needs CAPGUARD_PYTHON"]
 fn python_refuses_a_token_that_is_forged_expired_or_stateful() {
     let guard = guard();
-    let (root, session) = (guard.issuer().unwrap(), guard.start("coder").at(at(NOW)).unwrap());
+    let (root, session) = (guard.issuer().unwrap(), guard.start("service").at(at(NOW)).unwrap());
     let token = session.token().unwrap();
     let counted = session.narrow("counted").at(at(NOW)).unwrap().token().unwrap();
-    let all_denied = json!(CALLS.map(|_| "deny"));
+    let all_denied = json!(vec!["deny"; cases().len()]);
     assert_eq!(python(&token, root, NOW + 3599).unwrap()["before"][0], "allow");
     assert_eq!(python(&token, root, NOW + 3600).unwrap()["before"], all_denied);
     assert_eq!(python(&counted, root, NOW).unwrap()["before"], all_denied);
@@ -76,6 +51,10 @@ fn python_refuses_a_token_that_is_forged_expired_or_stateful() {
     let stranger = SecretKey::generate(&Seed::from_bytes([2; 32])).public();
     let error = python(&token, stranger, NOW).unwrap_err();
     assert!(error.contains("BiscuitValidationError"), "{error}");
+}
+
+fn cases() -> Vec<Value> {
+    serde_json::from_str(CASES).unwrap()
 }
 
 fn at(seconds: u64) -> Timestamp {
@@ -93,9 +72,7 @@ fn python(token: &Token, root: PublicKey, now: u64) -> Result<Value, String> {
         "token": token.expose_secret(),
         "root": root,
         "now": now,
-        "calls": CALLS.map(|[tool, action, path, ..]| [tool, action, path]),
-        "folder": "/srv/app/docs",
-        "hidden": "/srv/app/docs/Drafts",
+        "calls": cases(),
     });
     let mut child =
         Command::new(std::env::var_os("CAPGUARD_PYTHON").expect("CAPGUARD_PYTHON is set"))

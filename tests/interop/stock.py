@@ -1,113 +1,212 @@
-"""Verifies, judges and narrows a capguard token with biscuit-python, as docs/token-format.md says.
+"""Verify, judge and narrow a capguard token (format 1) with a stock Biscuit library.
 
-Reads one JSON request on standard input, and prints one JSON reply. The verifier keeps no state,
-and knows tools' names and canonical Linux paths in ASCII.
+Resources must be canonical already; what is visibly not is denied. No stateful feature
+is implemented, so no `enforces` fact is given and a token that needs one is denied.
+The caller lists effects: `autorun` and what a command does (`sudo rm`) are not inferred.
 """
 
 import json
+import math
+import re
 import sys
+import unicodedata
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from ipaddress import ip_address, ip_network
+from urllib.parse import unquote
 
-from biscuit_auth import (
-    AuthorizationError,
-    AuthorizerBuilder,
-    Biscuit,
-    BlockBuilder,
-    Fact,
-    PublicKey,
-)
+import biscuit_auth as biscuit
+
+Facts = Iterator[tuple[str, object]]
+Resource = str | list[str]
 
 VERDICTS = ["allow", "ask", "deny"]
-
-
-def verify(text: str, root: str) -> Biscuit:
-    token = Biscuit.from_base64(text, PublicKey(root))
-    if "check if capguard(1);" not in token.block_source(0).splitlines():
-        raise ValueError("the first block holds no capguard grant")
-    return token
+INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
+# Unicode's White_Space. Python's own idea of it also takes U+001C to U+001F.
+SPACE = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and not "\x1c" <= c <= "\x1f")
+URL = re.compile(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([1-9][0-9]*))?(/[^?#]*)?([?#].*)?")
+PRIVATE_LABELS = {"localhost", "local", "localdomain", "internal", "lan", "home", "corp", "arpa"}
+# Listed in full because `ipaddress.is_private` draws the line elsewhere.
+PRIVATE_NETS = [
+    "0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12",
+    "192.0.0.0/24", "192.168.0.0/16", "198.18.0.0/15", "224.0.0.0/3",
+    "::/3", "4000::/2", "8000::/1", "2001::/32", "2002::/16",
+]  # fmt: skip
+# The last alternative leaves other actions to earlier blocks. An ask rule needs its own
+# `approved(true)` alternative only when this gate restricts its action.
+NARROWING = """
+check if time($t), $t < {expiry};
+check if action("write"), path($p), $p.starts_with("/srv/app/docs/")
+  or action("spend"), amount($n), unit("USD"), $n <= 5000000000
+  or approved(true), action("write"), path($p), $p.starts_with("/srv/app/src/")
+  or action($a), !{"spend", "write"}.contains($a);
+reject if action("net"), host("blog.example.com");
+reject if action("send"), folded_recipient("bob@example.com");
+reject if approved(false), action("write"), folded_path($p), $p.starts_with("/srv/app/src/");
+reject if approved(false), action("run"), program("git"), subcommand("push");
+reject if approved(false), action("run"), program("acme"), subcommand("build");
+"""
 
 
 def fold(text: str) -> str:
-    if not text.isascii():
-        raise ValueError("this verifier folds only ASCII")
-    return text.lower()
+    text = INVISIBLE.sub("", unicodedata.normalize("NFD", text))
+    # One character at a time: `str.lower` treats a final sigma differently.
+    return unicodedata.normalize("NFD", "".join(c.lower().upper().lower() for c in text))
 
 
-def fact(name: str, value: object) -> Fact:
-    return Fact(name + "({value})", {"value": value})
+def as_path(parts: list[str]) -> str:
+    return "/" + "".join(f"{part}/" for part in parts)
 
 
-def name_facts(name: str) -> list[Fact]:
-    return [fact("name", name), fact("folded_name", fold(name).strip())]
+def path_facts(path: str) -> Facts:
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if not path.startswith("/") or ".." in parts or "\0" in path:
+        raise ValueError("not a resolved path")
+    yield "path", as_path(parts)
+    yield "folded_path", fold(as_path(parts))
+    bare = "/".join(parts).rstrip(SPACE + "'\"\ufeff")
+    yield "folded_path", fold(as_path([part for part in bare.split("/") if part]))
 
 
-def path_facts(path: str) -> list[Fact]:
-    path = path.rstrip("/")
-    spellings = {path, path.rstrip(" \t\n\v\f\r\"'")}
-    folded = [fact("folded_path", fold(spelling) + "/") for spelling in spellings]
-    return [fact("path", path + "/"), *folded]
+def is_private(host: str) -> bool:
+    try:
+        address = ip_address(host.strip("[]"))
+    except ValueError:
+        return "." not in host or host.rpartition(".")[2] in PRIVATE_LABELS
+    return any(address in ip_network(net) for net in PRIVATE_NETS)
 
 
-def passes(token: Biscuit, facts: list[Fact]) -> bool:
-    builder = AuthorizerBuilder("allow if true;")
-    # The package's type stubs leave out its limits.
-    limits = builder.limits()  # type: ignore[attr-defined]
-    limits.max_time = timedelta(seconds=30)
+def url_facts(url: str) -> Facts:
+    # Python has no WHATWG parser, so take only what one would have written.
+    scheme, slashes, rest = url.partition("://")
+    authority = re.split("[/?#]", rest)[0]
+    match = URL.fullmatch((scheme + slashes + authority).lower() + rest[len(authority) :])
+    if not match or re.search(r"[^!-~]|\\", url) or ".." in "." + authority:
+        raise ValueError("not a canonical URL")
+    scheme, host, port = match[1], match[2].removesuffix("."), match[3]
+    numeric = re.search(r"^\[|(^|\.)([0-9]+|0x[0-9a-f]*)$", host)
+    if numeric and (host.startswith("[::ffff:") or str(ip_address(host.strip("[]"))) != host.strip("[]")):
+        raise ValueError("not a canonical address")
+    path = (match[4] or "").removesuffix("/")
+    if int(port or 0) > 65535 or re.search(r"/(\.|%2e){1,2}(/|$)", path, re.IGNORECASE):
+        raise ValueError("not a canonical URL")
+    yield from [("scheme", scheme), ("host", host), ("network", "private" if is_private(host) else "public")]
+    yield "port", "default" if port in (None, {"http": "80", "https": "443"}[scheme]) else port
+    decoded = unquote(unquote(path))
+    segments = [piece.partition(";")[0] for piece in re.split(r"[/\\]", decoded)]
+    if "\\" not in decoded and decoded.count("/") == path.count("/") and ".." not in segments:
+        yield "url_path", path + "/"
+    kept = [s for s in (fold(s.replace("\0", "")) for s in segments) if s not in ("", ".")]
+    applied: list[str] = []
+    for segment in kept:
+        applied = applied[:-1] if segment == ".." else [*applied, segment]
+    yield from [("folded_url_path", as_path(kept)), ("folded_url_path", as_path(applied))]
+
+
+def recipient_facts(text: str) -> Facts:
+    text = text.strip(SPACE)
+    if not text or re.search("[,;]", text):
+        raise ValueError("not one recipient")
+    if "@" in text:
+        text = text.lower().removesuffix(".")
+        if not re.fullmatch(r"[a-z0-9._+'=-]+@[a-z0-9-]+(\.[a-z0-9-]+)*", text):
+            raise ValueError("not a bare address")
+    bare = re.sub(r"\+[^@]*@", "@", text) if "@" in text else text.removeprefix("#")
+    yield from [("recipient", text), ("folded_recipient", fold(text)), ("folded_recipient", fold(bare))]
+
+
+def amount_facts(text: str) -> Facts:
+    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) (\S+)", text)
+    # A Fraction, as both float and Decimal round; Biscuit integers have 64 bits.
+    if not match or (amount := math.ceil(Fraction(match[1]) * 10**8)) >= 2**63:
+        raise ValueError("not an amount")
+    yield from [("amount", amount), ("unit", match[2].upper())]
+
+
+def command_facts(words: list[str]) -> Facts:
+    program, *rest = words
+    yield "command", words
+    yield "program", fold(re.split(r"[/\\]", program)[-1]).removesuffix(".exe")
+    certain, may_be_value = 0, False
+    for word in rest:
+        yield "word", word
+        option = word.startswith("-") and word != "-"
+        if not option:
+            if not certain:
+                yield "subcommand", word
+            certain += not (may_be_value or word.startswith("+"))
+        elif "=" in word:  # with one dash too, and then it is no bundle
+            yield from (("word", half) for half in word.split("=", 1))
+        elif not word.startswith("--"):
+            yield from (("word", f"-{letter}") for letter in word[1:])
+        may_be_value = option and "=" not in word
+    yield "operands", certain
+
+
+def resource_facts(action: str, resource: Resource) -> Facts:
+    if action == "run" and isinstance(resource, list):
+        return command_facts(resource)
+    if isinstance(resource, str):
+        if action in ("read", "write", "delete", "autorun"):
+            return path_facts(resource)
+        if action in ("tool", "env") or "." in action:
+            return iter([("name", resource), ("folded_name", fold(resource).strip(SPACE))])
+        if reader := {"net": url_facts, "send": recipient_facts, "spend": amount_facts}.get(action):
+            return reader(resource)
+    raise ValueError("unknown action, or the wrong kind of resource")
+
+
+def refusal(token: biscuit.Biscuit, facts: list[tuple[str, object]]) -> str | None:
+    builder = biscuit.AuthorizerBuilder("allow if true;")
+    limits = builder.limits()  # type: ignore[attr-defined]  # missing from the stubs
+    limits.max_time = timedelta(seconds=1)  # the default 1 ms fails on a busy machine
     builder.set_limits(limits)  # type: ignore[attr-defined]
-    for known in facts:
-        builder.add_fact(known)
+    for name, value in facts:
+        builder.add_fact(biscuit.Fact(name + "({value})", {"value": value}))
     try:
         builder.build(token).authorize()
-    except AuthorizationError:
-        return False
-    return True
+    except biscuit.AuthorizationError as error:
+        return str(error)
+    return None
 
 
-def judge_effect(token: Biscuit, facts: list[Fact]) -> str:
-    if passes(token, [*facts, fact("approved", False)]):
+def verify(text: str, root: str) -> biscuit.Biscuit:
+    clean = re.sub("[\\s'\"=\ufeff]", "", text).removeprefix("biscuit:")
+    token = biscuit.Biscuit.from_base64(clean + "=" * (-len(clean) % 4), biscuit.PublicKey(root.strip()))
+    # A Biscuit made for another purpose may pass everything. `block_source` does not escape
+    # strings, so one could pose as the format check: see which check fails first instead.
+    first = (refusal(token, []) or "").partition("checks failed: ")[2]
+    if not first.startswith("Check n°0 in block n°0: check if capguard(1), Check "):
+        raise ValueError("not a capguard token")
+    return token
+
+
+def judge(token: biscuit.Biscuit, now: datetime, tool: str, action: str, resource: Resource) -> str:
+    """Judge one effect. Two must never share an authorizer, as any one fact satisfies a check."""
+    try:
+        facts = list(resource_facts(action, resource))
+    except ValueError:
+        return "deny"
+    facts += [("capguard", 1), ("time", now), ("platform", "linux"), ("tool", tool), ("action", action)]
+    if refusal(token, [*facts, ("approved", False)]) is None:
         return "allow"
-    return "ask" if passes(token, [*facts, fact("approved", True)]) else "deny"
-
-
-def judge_call(token: Biscuit, now: datetime, tool: str, action: str, path: str) -> str:
-    common = [
-        fact("capguard", 1),
-        fact("time", now),
-        fact("platform", "linux"),
-        fact("tool", tool),
-    ]
-    effects = [("tool", name_facts(tool)), (action, path_facts(path))]
-    verdicts = [
-        judge_effect(token, [*common, fact("action", name), *facts])
-        for name, facts in effects
-    ]
-    return max(verdicts, key=VERDICTS.index)
-
-
-def narrow(token: Biscuit, until: datetime, folder: str, hidden: str) -> Biscuit:
-    """Confines writing to `folder`, less `hidden`, and leaves other actions as they were."""
-    source = """
-        check if time($t), $t < {until};
-        check if action("write"), path($p), $p.starts_with({folder})
-          or action($a), !{"write"}.contains($a);
-        reject if action("write"), folded_path($p), $p.starts_with({hidden});
-    """
-    parameters = {"until": until, "folder": folder + "/", "hidden": fold(hidden) + "/"}
-    return token.append(BlockBuilder(source, parameters))
+    return "ask" if refusal(token, [*facts, ("approved", True)]) is None else "deny"
 
 
 def main() -> None:
     request = json.load(sys.stdin)
-    now = datetime.fromtimestamp(request["now"], UTC)
+    now = datetime.fromtimestamp(int(request["now"]), UTC)
     token = verify(request["token"], request["root"])
-    until = now + timedelta(minutes=10)
-    narrowed = narrow(token, until, request["folder"], request["hidden"])
-    reply = {
-        "before": [judge_call(token, now, *call) for call in request["calls"]],
-        "after": [judge_call(narrowed, now, *call) for call in request["calls"]],
-        "narrowed": narrowed.to_base64(),
-    }
-    json.dump(reply, sys.stdout)
+    narrowed = token.append(biscuit.BlockBuilder(NARROWING, {"expiry": now + timedelta(minutes=10)}))
+
+    def verdicts(held: biscuit.Biscuit) -> Iterator[str]:
+        for call in request["calls"]:
+            effects = [("tool", call["tool"]), (call["action"], call["resource"])]
+            yield max((judge(held, now, call["tool"], *effect) for effect in effects), key=VERDICTS.index)
+
+    before, after = list(verdicts(token)), list(verdicts(narrowed))
+    print(json.dumps({"before": before, "narrowed": narrowed.to_base64(), "after": after}))
 
 
 if __name__ == "__main__":

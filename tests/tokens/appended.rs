@@ -28,7 +28,11 @@ fn the_pages_narrowing_and_label_blocks_are_enforced() {
         ["docs/a", "src/a", "docs/Private/a"].map(|it| verdict(&session, "write_file", it));
     assert_eq!(written, [Allow, Deny, Deny]);
     assert_eq!(verdict(&session, "read_file", "src/a"), Allow);
-    assert_eq!(open(&with(documented_examples()[3])).unwrap().labels(), [Label::Untrusted]);
+    let session = open(&with(documented_examples()[2])).unwrap();
+    assert_eq!(verdict(&session, "exec", "git push origin --force"), Deny);
+    assert_eq!(verdict(&session, "fetch", "http://Blog.example.com:8080"), Deny);
+    assert_eq!(verdict(&session, "mail", "Legal+x@example.com"), Ask);
+    assert_eq!(open(&with(documented_examples()[4])).unwrap().labels(), [Label::Untrusted]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::screen::one_line;
+use crate::screen::{one_line, redact};
 use crate::timestamp::Timestamp;
 
 /// Any failure to set up a guard, start a session or read stored data.
@@ -40,7 +40,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn unreadable(what: &'static str, cause: impl fmt::Display) -> Self {
-        Self::Unreadable { what, cause: one_line(&cause.to_string()).into_owned() }
+        Self::Unreadable { what, cause: format!("{:.300}", one_line(&redact(&cause.to_string()))) }
     }
 }
 
@@ -180,7 +180,7 @@ impl fmt::Display for PolicyError {
         if let Some(Position { line, column }) = self.position {
             write!(f, "line {line}, column {column}: ")?;
         }
-        f.write_str(&one_line(&self.message))?;
+        f.write_str(&one_line(&redact(&self.message)))?;
         self.suggestion.iter().try_for_each(|text| write!(f, "; {}", one_line(text)))
     }
 }

@@ -35,8 +35,7 @@ pub(crate) fn read<T: DeserializeOwned>(
     if text.len() > max_bytes {
         return Err(Error::unreadable(what, format!("it is longer than {max_bytes} bytes")));
     }
-    serde_json::from_str(trim(text))
-        .map_err(|error| Error::unreadable(what, format!("{:.300}", error.to_string())))
+    serde_json::from_str(trim(text)).map_err(|error| Error::unreadable(what, error))
 }
 
 /// Without the byte-order mark and white space that editors add.

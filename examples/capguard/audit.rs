@@ -38,8 +38,12 @@ impl Audit {
     pub fn run(self, out: &mut impl Write) -> Outcome {
         let keys = self.signer.iter().map(|key| public_key(key)).collect::<Result<Vec<_>, _>>()?;
         let text = input::text(&self.log)?;
-        let is_blank = |line: &str| line.chars().all(|c| c.is_whitespace() || c == '\u{feff}');
-        let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !is_blank(line));
+        if !text.lines().any(|line| line.parse::<Event>().is_ok()) {
+            let problem =
+                "it holds no events: a log has one on each line, exactly as it was written";
+            return Err(input::about(&self.log, problem).into());
+        }
+        let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !input::is_blank(line));
         let mut verifier =
             if self.partial { Verifier::partial(&keys) } else { Verifier::new(&keys) };
         let mut summary = Summary::default();
@@ -55,9 +59,6 @@ impl Audit {
                     return Ok(false);
                 }
             }
-        }
-        if summary.events == 0 {
-            return Err(input::about(&self.log, "it holds no events").into());
         }
         summary.print(out, !keys.is_empty(), verifier.unsigned())?;
         // A forger can rebuild a whole chain and leave the checkpoints out.
@@ -134,7 +135,7 @@ fn diagnose<'t>(
         }
         Tampering::Unreadable(_) => format!("edited: {tampering}"),
         Tampering::Unlinked(_) => format!("replaced: {tampering}"),
-        _ => format!("forged: {tampering}"),
+        _ => format!("forged, or signed by another key: {tampering}"),
     }
 }
 

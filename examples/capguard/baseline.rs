@@ -26,6 +26,7 @@ pub struct Baseline {
 impl Baseline {
     pub fn run(self, out: &mut impl Write) -> Outcome {
         let events = draft::events(&self.logs)?;
+        check_order(&events)?;
         let (mut last_tools, mut steps) = (BTreeMap::new(), BTreeSet::new());
         for event in &events {
             let session = event.chain().last();
@@ -44,10 +45,31 @@ impl Baseline {
             (format!("[{}, {}]", draft::string(before), draft::string(after)), String::new())
         };
         let steps = draft::array(&steps.iter().map(pair).collect::<Vec<_>>());
+        // The policy that this is appended to may lack a last line break.
+        writeln!(out)?;
         draft::note_lost(out, &events)?;
         writeln!(out, "monitor.baseline = {{ steps = {steps}, then = \"{}\" }}", self.then)?;
         Ok(true)
     }
+}
+
+/// Logs of separate runs may come in any order, but each session's events must go forward.
+fn check_order(events: &[Event]) -> Result<(), String> {
+    let (mut latest, mut begun) = (BTreeMap::new(), BTreeSet::new());
+    for event in events {
+        let session = event.chain().last();
+        // Replays of one trace use the same ids again.
+        let is_start = matches!(event.kind(), Kind::Start | Kind::Delegation | Kind::Open);
+        let is_rerun = is_start && !begun.insert(session);
+        let before = latest.insert(session, event.seq());
+        if session.is_some() && !is_rerun && before.is_some_and(|before| before > event.seq()) {
+            return Err(format!(
+                "event {} comes after a later one: name the logs oldest first",
+                event.seq()
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Whether a monitor takes the call as the session's latest. In observe mode nothing waits for

@@ -48,7 +48,7 @@ pub fn events(logs: &[PathBuf]) -> Result<Vec<Event>, String> {
     let mut events = Vec::new();
     for log in logs {
         let text = input::text(log)?;
-        for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+        for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !input::is_blank(line)) {
             let blame = |error| input::about(log, format!("line {number}: {error}"));
             events.push(line.parse().map_err(blame)?);
         }

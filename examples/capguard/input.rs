@@ -4,13 +4,19 @@ use std::fmt::Display;
 use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use capguard::Policy;
+use capguard::screen::find_credential;
 
 /// A file's text, or standard input's for `-`. Windows PowerShell's `>` writes UTF-16.
 pub fn text(path: &Path) -> Result<String, String> {
+    static STDIN_IS_READ: AtomicBool = AtomicBool::new(false);
     let mut bytes = Vec::new();
     let read = match path.to_str() {
+        Some("-") if STDIN_IS_READ.swap(true, Ordering::Relaxed) => {
+            return Err("only one input can be `-`".to_owned());
+        }
         Some("-") => std::io::stdin().read_to_end(&mut bytes),
         _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
@@ -23,12 +29,20 @@ pub fn text(path: &Path) -> Result<String, String> {
     match bytes.as_slice() {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ if bytes.contains(&0) => {
+            let line = 1 + bytes.iter().take_while(|b| **b != 0).filter(|b| **b == b'\n').count();
+            Err(about(path, format!("line {line} is UTF-16 or binary; save the file as UTF-8")))
+        }
         _ => String::from_utf8(bytes).map_err(|error| {
             let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = before.split(|byte| *byte == b'\n').count();
             about(path, format!("line {line} is not UTF-8; save the file as UTF-8"))
         }),
     }
+}
+
+pub fn is_blank(line: &str) -> bool {
+    line.chars().all(|c| c.is_whitespace() || c == '\u{feff}')
 }
 
 pub fn parsed<T: FromStr<Err: Display>>(path: &Path) -> Result<T, String> {
@@ -42,14 +56,25 @@ pub fn policy(path: &Path) -> Result<Policy, String> {
 /// A message about a file. A secret pasted where a file's name is due is not repeated.
 pub fn about(path: &Path, problem: impl Display) -> String {
     let name = path.display().to_string();
-    match capguard::screen::find_credential(&name) {
+    match secret_in(&name) {
         Some(kind) => format!("expected a file's name or `-`, found {kind}"),
         None => format!("{name}: {problem}"),
     }
 }
 
+/// The kind of secret that an argument holds, even if it is wrapped or has lost its prefix.
+pub fn secret_in(argument: &str) -> Option<&'static str> {
+    let joined: String = argument.split_whitespace().collect();
+    let is_bare_key = joined.len() == 64 && joined.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let bare_key = (is_bare_key && !Path::new(argument).exists()).then_some("what may be a key");
+    find_credential(argument).or_else(|| find_credential(&joined)).or(bare_key)
+}
+
 /// Reads `NAME=VALUE`.
 pub fn assignment(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    if text.contains(char::is_control) {
+        return Err("it holds a line break or another control character".to_owned());
+    }
     Ok((name.to_owned(), value.to_owned()))
 }

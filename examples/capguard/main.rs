@@ -14,6 +14,7 @@ mod tokens;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use capguard::screen::{one_line, redact};
 use clap::Parser;
 
 /// Guards an AI agent's tool calls.
@@ -50,7 +51,7 @@ type Outcome = Result<bool, Box<dyn std::error::Error>>;
 fn main() -> ExitCode {
     // The parser would repeat a stray argument in its message.
     let mut words = std::env::args_os().filter_map(|word| word.into_string().ok());
-    if let Some(kind) = words.find_map(|word| capguard::screen::find_credential(&word)) {
+    if let Some(kind) = words.find_map(|word| input::secret_in(&word)) {
         eprintln!(
             "capguard: an argument holds {kind}; give secrets in a file or on standard input"
         );
@@ -75,7 +76,7 @@ fn main() -> ExitCode {
         Err(error) => {
             let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
             if !error.downcast_ref().is_some_and(is_closed_pipe) {
-                eprintln!("capguard: {}", capguard::screen::one_line(&error.to_string()));
+                eprintln!("capguard: {}", one_line(&redact(&error.to_string())));
             }
             ExitCode::from(2)
         }

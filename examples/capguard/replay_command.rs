@@ -1,8 +1,9 @@
 //! `replay`: its arguments and its output.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use capguard::audit::Event;
 use capguard::screen::one_line;
 use clap::Args;
 
@@ -31,6 +32,7 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self, out: &mut impl Write) -> Outcome {
+        self.audit.as_deref().map(check_replaceable).transpose()?;
         let audit_key = self.audit_key.as_deref().map(input::parsed).transpose()?;
         let options = Options { observe: self.observe, audit: self.audit.is_some(), audit_key };
         let report =
@@ -48,6 +50,18 @@ impl Replay {
             table(out, &report.rows, self.observe)?;
         }
         Ok(report.rows.iter().all(|row| row.expected.is_none()))
+    }
+}
+
+/// A slip of the hand must not overwrite a key, a policy or a trace.
+fn check_replaceable(log: &Path) -> Result<(), String> {
+    if log.as_os_str() == "-" {
+        return Err("`--audit` needs a file's name".to_owned());
+    }
+    let old = if log.is_file() { input::text(log)? } else { String::new() };
+    match old.lines().next().map(str::parse::<Event>) {
+        Some(Err(_)) => Err(input::about(log, "it exists, and is not an audit log")),
+        _ => Ok(()),
     }
 }
 
@@ -76,5 +90,6 @@ fn table(out: &mut impl Write, rows: &[Row], observed: bool) -> std::io::Result<
         }
     }
     let failed = rows.iter().filter(|row| row.expected.is_some()).count();
-    writeln!(out, "{} calls, {failed} not as expected", rows.len())
+    let plural = if rows.len() == 1 { "" } else { "s" };
+    writeln!(out, "{} call{plural}, {failed} not as expected", rows.len())
 }

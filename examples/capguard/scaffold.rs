@@ -9,6 +9,7 @@ use capguard::{Policy, Tool};
 use clap::Args;
 use serde_json::Value;
 
+use crate::replay::trace::json_hint;
 use crate::{Outcome, draft, input};
 
 const MAX_DEPTH: usize = 8;
@@ -49,8 +50,12 @@ impl Scaffold {
     pub fn run(self, out: &mut impl Write) -> Outcome {
         let blame = |error: &dyn std::fmt::Display| input::about(&self.catalogue, error);
         let text = input::text(&self.catalogue)?;
-        let catalogue: Value =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|e| blame(&e))?;
+        let text = text.trim_start_matches('\u{feff}');
+        let catalogue: Value = serde_json::from_str(text).map_err(|error| {
+            let hint =
+                json_hint(text, &error).unwrap_or("save the JSON result of `tools/list` alone");
+            blame(&format!("{error}; {hint}"))
+        })?;
         let policy = Policy::new().import_mcp(&self.prefix, &catalogue).map_err(|e| blame(&e))?;
         let result = catalogue.get("result").unwrap_or(&catalogue);
         draft::comment(out, "Drafts. Check each against what the tool really does, `data` and")?;
@@ -62,6 +67,12 @@ impl Scaffold {
             let served = definition["name"].as_str().unwrap_or_default();
             let name = format!("{}{served}", self.prefix);
             writeln!(out)?;
+            if !definition["inputSchema"].is_object() {
+                draft::comment(
+                    out,
+                    "This tool has no `inputSchema` object, so its arguments are unknown.",
+                )?;
+            }
             match Policy::new().tool(&name, Tool::new()) {
                 Ok(_) => {
                     let digest = policy.tool_digest(&name).unwrap_or_default();

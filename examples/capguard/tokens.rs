@@ -1,7 +1,7 @@
 //! `keygen`, `mint`, `narrow` and `inspect`. Secrets come from files or standard input only.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use capguard::{Error, Platform, PublicKey, SecretKey, Seed, Terms, Token};
@@ -62,7 +62,7 @@ struct RoleArgs {
     #[arg(long, value_name = "NAME=VALUE", value_parser = input::assignment)]
     var: Vec<(String, String)>,
     /// Allow no tools but these.
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = tool_name)]
     tools: Option<Vec<String>>,
     /// What `~` means in the role's patterns.
     #[arg(long, value_name = "FOLDER")]
@@ -143,6 +143,13 @@ impl RoleArgs {
     ) -> Outcome {
         let (policy, seed, now) =
             (input::policy(&self.policy)?, Seed::from_os()?, SystemTime::now());
+        // An issuer's policy may declare no tools at all.
+        let is_stranger = |name: &&String| {
+            policy.tool_names().next().is_some() && policy.tool_names().all(|known| known != *name)
+        };
+        if let Some(name) = self.tools.iter().flatten().find(is_stranger) {
+            return Err(input::about(&self.policy, format!("it has no tool `{name}`")).into());
+        }
         let mut terms = self
             .var
             .iter()
@@ -166,9 +173,13 @@ impl RoleArgs {
     }
 }
 
+fn tool_name(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a name is empty")
+}
+
 /// A public key given outright, or as the name of a file.
 pub fn public_key(text: &str) -> Result<PublicKey, String> {
-    if text.starts_with("ed25519") && text.contains('/') {
+    if text.starts_with("ed25519/") && !Path::new(text).exists() {
         return text.parse().map_err(|error: Error| error.to_string());
     }
     input::parsed(text.as_ref())

@@ -18,6 +18,7 @@ use self::role::{Role, Rule};
 use self::terms::{RoleRef, Terms};
 use crate::effect::Action;
 use crate::error::PolicyError;
+use crate::grant::Verdict;
 use crate::grant::rule::{AFTER, PHASE};
 use crate::grant::settings::{MAX_LIMITS, Meter};
 use crate::registry::Catalogue;
@@ -284,7 +285,18 @@ impl Policy {
         };
         mistake.map_err(|error| error.at(role.position))?;
         role.marks.iter().try_for_each(|(_, rule)| self.check_pattern(Kind::Path, rule))?;
-        role.rules.iter().try_for_each(|(_, action, rule)| self.check_pattern(action.kind(), rule))
+        role.rules.iter().try_for_each(|(verdict, action, rule)| {
+            // Taken literally, `*.{pem,key}` would stop nothing.
+            if *verdict != Verdict::Allow
+                && action.kind() == Kind::Path
+                && has_alternatives(&rule.pattern)
+            {
+                let mistake =
+                    PolicyError::new(format!("in `{}`, braces list no alternatives", rule.pattern));
+                return Err(mistake.suggest("write a pattern for each").at(rule.position));
+            }
+            self.check_pattern(action.kind(), rule)
+        })
     }
 
     /// Finds the mistakes that no platform and no variable's value could mend.
@@ -352,6 +364,11 @@ impl fmt::Debug for Policy {
             .field("roles", &roles)
             .finish()
     }
+}
+
+fn has_alternatives(pattern: &str) -> bool {
+    let mut braced = pattern.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
+    braced.any(|(inside, _)| inside.contains(','))
 }
 
 /// `text` as a TOML string that is also safe to print.

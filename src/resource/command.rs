@@ -67,11 +67,16 @@ pub(crate) fn base_name(program: &str) -> String {
 pub(crate) fn quote(words: &[String]) -> String {
     let plain = |c: char| c.is_alphanumeric() || c == WILD || "-_./=:,+@%^".contains(c);
     let quoted = words.iter().map(|word| {
-        if !word.is_empty() && word != "..." && word.chars().all(plain) {
+        if !word.is_empty() && !has_joined_dots(word) && word != "..." && word.chars().all(plain) {
             word.replace(WILD, "*")
         } else {
             format!("'{}'", word.replace('\'', "'\"'\"'").replace(WILD, "'*'"))
         }
     });
     quoted.collect::<Vec<_>>().join(" ")
+}
+
+/// Whether it ends as `test...` does, and not as Go's `./...`.
+pub(crate) fn has_joined_dots(word: &str) -> bool {
+    word.strip_suffix("...").is_some_and(|start| start.ends_with(|c| c != '/'))
 }

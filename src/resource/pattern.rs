@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::amount::Amount;
-use super::command::{base_name, is_option, option_parts};
+use super::command::{base_name, has_joined_dots, is_option, option_parts};
 use super::fold::fold;
 use super::glob::{DEEP, Glob, WILD, collapse, components, is_beneath};
 use super::path::Place;
@@ -11,7 +11,7 @@ use super::platform::Platform;
 use super::test::{Comparison, Field, Test};
 use super::url::{DEFAULT_PORT, Url, has_scheme};
 use super::{Kind, Problem, check_name, recipient};
-use crate::error::PolicyError;
+use crate::error::{PolicyError, nearest};
 
 /// A pattern in the two ways that rules use it.
 #[derive(Clone, Debug)]
@@ -45,14 +45,25 @@ impl Pattern {
             Kind::Name => name(&collapse(&expand(text, vars)?), Field::Name, Field::FoldedName),
         };
         parsed.map_err(|problem| {
-            PolicyError::new(format!("the pattern `{text}` {problem}")).suggest(match kind {
-                Kind::Path => "write `$workspace/src`, `/srv/app/*.md` or `**/.env`",
-                Kind::Url => "write `docs.rs`, `*.example.com` or `https://api.example.com/v1`",
-                Kind::Recipient => "write `ann@example.com`, `*@example.com` or one name",
-                Kind::Amount => "write `<= 100 USD` or `> 100 USD`",
-                Kind::Command => "write `git status`, or `cargo test ...` for any further words",
-                Kind::Name => "write a name, with `*` for any run of characters",
-            })
+            let values = variables(text)
+                .into_iter()
+                .filter_map(|name| Some(format!(", with `{name}` = `{:.200}`,", vars.get(name)?)));
+            let values = values.take(1).collect::<String>();
+            PolicyError::new(format!("the pattern `{text}`{values} {problem}")).suggest(
+                match kind {
+                    Kind::Path if !values.is_empty() => {
+                        "give it an absolute path, as the guard's platform writes one"
+                    }
+                    Kind::Path => "write `$workspace/src`, `/srv/app/*.md` or `**/.env`",
+                    Kind::Url => "write `docs.rs`, `*.example.com` or `https://api.example.com/v1`",
+                    Kind::Recipient => "write `ann@example.com`, `*@example.com` or one name",
+                    Kind::Amount => "write `<= 100 USD` or `> 100 USD`",
+                    Kind::Command => {
+                        "write `git status`, or `cargo test ...` for any further words"
+                    }
+                    Kind::Name => "write a name, with `*` for any run of characters",
+                },
+            )
         })
     }
 
@@ -117,9 +128,14 @@ fn value_of<'v>(name: &str, vars: &'v Vars) -> Result<&'v str, PolicyError> {
     match vars.get(name) {
         Some(value) if !value.is_empty() && !value.contains(WILD) => Ok(value),
         Some(_) => Err(PolicyError::new(format!("the variable `{name}` is empty or holds NUL"))),
-        None if vars.is_empty() => Err(PolicyError::unknown("variable", name, [])
-            .suggest(format!("give `{name}` a value when the session starts"))),
-        None => Err(PolicyError::unknown("variable", name, vars.keys().map(String::as_str))),
+        None => {
+            let near = nearest(name, vars.keys().map(String::as_str));
+            let near = near.map(|near| format!(", or did you mean `{near}`, which has one?"));
+            Err(PolicyError::unknown("variable", name, []).suggest(format!(
+                "give `{name}` a value when the session starts{}",
+                near.unwrap_or_default()
+            )))
+        }
     }
 }
 
@@ -158,8 +174,11 @@ fn path(text: &str, variable_root: Option<&str>, place: &Place) -> Result<Patter
 
     let exact = Glob::new(format!("{granted}{}", platform.key(&tail)));
     let mut generous = Vec::new();
-    for root in [resolved, written, granted] {
-        let glob = Glob::new(fold(&format!("{root}{tail}")));
+    let spellings = [resolved, written, granted].map(|root| fold(&format!("{root}{tail}")));
+    // A stray space at the end must not switch a deny rule off.
+    let trimmed = spellings.iter().map(|text| text.trim_end()).filter(|text| !text.ends_with('/'));
+    for text in spellings.iter().map(String::as_str).chain(trimmed) {
+        let glob = Glob::new(text);
         if !glob.is_tree() {
             return Err("has more than 63 components");
         }
@@ -313,6 +332,13 @@ fn command(text: &str, vars: &Vars) -> Result<Result<Pattern, Problem>, PolicyEr
                 rest.split_at_checked(end.unwrap_or(rest.len())).unwrap_or_default();
             if bare == "..." || bare.contains(['*', '|', ';', '&', '<', '>']) {
                 return Ok(Err("has an unquoted `*` or shell operator, or `...` before its end"));
+            }
+            if bare.contains(['…', '“', '”', '‘', '’']) || bare.starts_with(['–', '—'])
+            {
+                return Ok(Err("has a typographic dash, quote or `…`, which no program takes"));
+            }
+            if after.is_empty() && !open && has_joined_dots(bare) {
+                return Ok(Err("has no space before its `...`"));
             }
             word.push_str(&expand(bare, vars)?);
             rest = after;

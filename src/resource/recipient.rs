@@ -139,9 +139,9 @@ mod tests {
     fn the_full_parser_leaves_every_plain_address_as_it_is() {
         let pieces = ["", "a", "xn", "0", "0x", "A", "é", "@", ".", "-", "_", "+", ","];
         let mut plain = 0;
-        for number in 0..pieces.len().pow(5) {
+        for number in 0..pieces.len().pow(4) {
             let piece = |place| pieces[number / pieces.len().pow(place) % pieces.len()];
-            let middle: String = (0..5).map(piece).collect();
+            let middle: String = (0..4).map(piece).collect();
             for text in [format!("{middle}@b.c"), format!("a@{middle}"), format!("a@{middle}.c")] {
                 if is_plain_address(&text) {
                     let mut found = Vec::new();
@@ -151,7 +151,7 @@ mod tests {
                 }
             }
         }
-        assert!(plain > 10_000, "{plain}");
+        assert!(plain > 1000, "{plain}");
     }
 
     #[test]

@@ -25,7 +25,8 @@ pub fn find_credential(text: &str) -> Option<&'static str> {
 }
 
 /// Replaces each credential that [`find_credential`] knows with `[redacted]`.
-pub(crate) fn redact(text: &str) -> Cow<'_, str> {
+#[must_use]
+pub fn redact(text: &str) -> Cow<'_, str> {
     redact_spans(text, Credentials::new(text).map(|(_, span)| span))
 }
 

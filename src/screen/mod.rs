@@ -14,8 +14,7 @@ mod tests;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use credential::find_credential;
-pub(crate) use credential::redact;
+pub use credential::{find_credential, redact};
 pub use hidden::{one_line, reveal, strip};
 pub(crate) use secrets::Secrets;
 

@@ -123,10 +123,11 @@ impl PublicKey {
 }
 
 fn key_bytes(text: &str, what: &'static str, prefix: &str, other: &str) -> Result<[u8; 32], Error> {
-    let text = stored::trim(text);
+    let text = stored::trim(text).trim_matches(['"', '\'']);
     let cause = match text.strip_prefix(prefix).map(<[u8; 32]>::from_hex) {
         Some(Ok(bytes)) => return Ok(bytes),
         None if text.starts_with(other) => "it is the other half of a key pair".to_owned(),
+        None if text.is_empty() => "it is empty".to_owned(),
         _ => format!("expected `{prefix}` and 64 hexadecimal digits"),
     };
     Err(Error::unreadable(what, cause))

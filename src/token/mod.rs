@@ -124,6 +124,9 @@ impl FromStr for Token {
         if encoded.is_empty() {
             return Err(TokenError::Malformed("it is empty"));
         }
+        if encoded.starts_with("ed25519") {
+            return Err(TokenError::Malformed("it is a key"));
+        }
         let bytes = URL_SAFE_NO_PAD.decode(encoded);
         let bytes =
             bytes.map_err(|_| TokenError::Malformed("it is cut short or not URL-safe base64"))?;

@@ -56,7 +56,7 @@ fn each_log_starts_its_own_sessions() {
     }
     assert_eq!(
         bench.run(&["baseline", "a", "b"]),
-        "monitor.baseline = { steps = [[\"\", \"a\"], [\"\", \"b\"]], then = \"ask\" }\n"
+        "\nmonitor.baseline = { steps = [[\"\", \"a\"], [\"\", \"b\"]], then = \"ask\" }\n"
     );
 }
 
@@ -70,4 +70,18 @@ fn an_empty_or_edited_log_is_bad_input() {
         let (code, text) = bench.attempt(&[command, "edited"]);
         assert!(code == 2 && text.contains("edited: line 5:"), "{text}");
     }
+}
+
+#[test]
+fn the_parts_of_one_log_must_come_in_order() {
+    let bench = Bench::new();
+    let work = [json!({"start": {"role": "r"}}), json!({"tool": "a"}), json!({"tool": "b"})];
+    bench.replay(&policy(""), &work, &[]);
+    let log = bench.read("log");
+    let (old, new) = log.trim_end().rsplit_once('\n').unwrap();
+    bench.write("old", old);
+    bench.write("new", new);
+    assert!(bench.run(&["baseline", "old", "new"]).contains(r#"["a", "b"]"#));
+    let (code, text) = bench.attempt(&["baseline", "new", "old"]);
+    assert!(code == 2 && text.contains("oldest first"), "{text}");
 }

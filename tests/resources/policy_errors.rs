@@ -107,3 +107,22 @@ fn an_unknown_variable_or_role_is_found_at_the_start() {
     let error = start("version = 1\nroles.agents.ttl = '1h'").unwrap();
     assert_eq!(error.to_string(), "unknown role `agent`; did you mean `agents`?");
 }
+
+#[test]
+fn a_deny_rule_that_an_editor_has_spoiled_is_refused() {
+    for (rule, words) in [
+        ("deny.run = ['cargo test …']", "typographic"),
+        ("deny.run = ['cargo test —release ...']", "typographic"),
+        ("deny.run = ['rm “a b”']", "typographic"),
+        ("deny.run = ['cargo test...']", "no space before"),
+        ("deny.read = ['**/*.{pem,key}']", "braces list no alternatives"),
+        ("ask.write = ['/w/{a,b}']", "braces list no alternatives"),
+    ] {
+        let text = format!("version = 1\n[roles.agent]\nttl = '1h'\n{rule}");
+        let error = Policy::from_toml(&text).unwrap_err();
+        assert!(error.message().contains(words) && error.line() == Some(4), "{error}");
+    }
+    let sound = "deny.run = ['go test ./...', \"git diff 'main...'\", \"echo '…'\"]";
+    let session = crate::support::session(&format!("{sound}\nallow.run = ['...']"));
+    crate::support::expect(&session, "shell", &[("echo …", crate::support::DENIED)]);
+}

@@ -11,29 +11,29 @@ use tempfile::TempDir;
 use crate::cli::capguard;
 use crate::support::{POLICY, POLICY_TEXT, token_error};
 
-const MINT: &str = "mint policy.toml coder --key root.key --platform linux";
+pub const MINT: &str = "mint policy.toml coder --key root.key --platform linux";
 const NARROW: &str = "narrow policy.toml writer --var folder=/srv/app/docs";
 
 /// A folder with a policy, `root.key` and `root.pub`.
-struct Desk(TempDir);
+pub struct Desk(TempDir);
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
         desk.write("policy.toml", POLICY_TEXT);
         desk.write("root.pub", desk.ok("keygen root.key", ""));
         desk
     }
 
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::write(self.0.path().join(name), contents).unwrap();
     }
 
-    fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
-    fn run(&self, line: &str, input: &str) -> (Option<i32>, String, String) {
+    pub fn run(&self, line: &str, input: &str) -> (Option<i32>, String, String) {
         self.write("stdin", input);
         let input = Stdio::from(fs::File::open(self.0.path().join("stdin")).unwrap());
         let output = capguard().args(line.split(' ')).current_dir(&self.0).stdin(input).output();
@@ -42,14 +42,14 @@ impl Desk {
     }
 
     #[track_caller]
-    fn ok(&self, line: &str, input: &str) -> String {
+    pub fn ok(&self, line: &str, input: &str) -> String {
         let (code, out, error) = self.run(line, input);
         assert_eq!((code, error.as_str()), (Some(0), ""), "{line}");
         out
     }
 
     #[track_caller]
-    fn fails(&self, line: &str, input: &str, expected: &str) -> String {
+    pub fn fails(&self, line: &str, input: &str, expected: &str) -> String {
         let (code, out, error) = self.run(line, input);
         assert_eq!((code, out.as_str()), (Some(2), ""), "{line}");
         assert!(error.contains(expected), "{line}: {error}");

@@ -10,5 +10,6 @@ mod lifecycle;
 mod limits;
 mod policy_golden;
 mod public_data;
+mod saved_files;
 mod support;
 mod text;

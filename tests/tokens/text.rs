@@ -42,7 +42,7 @@ fn a_bad_key_is_named_and_never_repeated() {
     for (error, expected) in [
         (as_private(&public), "the other half"),
         (as_public(&private), "the other half"),
-        (as_private(""), "64 hexadecimal digits"),
+        (as_private(""), "it is empty"),
         (as_private(digits), "`ed25519-private/`"),
         (as_private(&private[..private.len() - 1]), "64 hexadecimal digits"),
         (as_private(&format!("{private} x")), "64 hexadecimal digits"),

@@ -1,7 +1,7 @@
 //! Plays a trace against a policy, as a host would. No tool is run and no file is touched.
 
 mod host;
-mod trace;
+pub mod trace;
 
 use std::collections::BTreeMap;
 
@@ -81,6 +81,9 @@ pub fn run(policy: &Policy, trace: &str, options: Options) -> Result<Report, Str
         start: Start::default(),
         agents: BTreeMap::new(),
     };
+    if trace.chars().all(|c| c.is_whitespace() || c == '\u{feff}') {
+        return Err("line 1: the trace is empty".to_owned());
+    }
     let mut report = Report { rows: Vec::new(), events: Vec::new() };
     for (number, text) in (1..).zip(trace.replace("\r\n", "\n").split(['\n', '\r'])) {
         let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');

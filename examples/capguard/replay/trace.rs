@@ -76,11 +76,7 @@ const KINDS: &str =
 impl Line {
     pub fn parse(text: &str) -> Result<Self, String> {
         let fields = serde_json::from_str(text).map_err(|error| {
-            let hint = if text.contains(['“', '”']) {
-                "use straight quotes"
-            } else {
-                "write one JSON object a line"
-            };
+            let hint = json_hint(text, &error).unwrap_or("write one JSON object a line");
             format!("column {}: {}; {hint}", error.column(), without_position(&error))
         });
         let mut fields = Fields(fields?);
@@ -140,6 +136,23 @@ impl Fields<'_> {
 
 pub fn main() -> String {
     "main".to_owned()
+}
+
+/// What an editor or a chat window did to JSON, judging by where the parser stopped.
+pub fn json_hint(text: &str, error: &serde_json::Error) -> Option<&'static str> {
+    let line = text.lines().nth(error.line().saturating_sub(1))?;
+    let near = (0..4).find_map(|back| line.get(error.column().saturating_sub(1 + back)..))?;
+    Some(match near.chars().next()? {
+        '“' | '”' | '‘' | '’' | '\'' => "use straight double quotes",
+        '\u{a0}' | '\u{200b}' | '\u{202f}' | '\u{feff}' => {
+            "retype the no-break or zero-width space"
+        }
+        '`' => "remove the Markdown fence",
+        '#' | '/' => "JSON has no comments",
+        _ if error.to_string().contains("escape") => "double each backslash",
+        _ if error.to_string().contains("trailing comma") => "remove it",
+        _ => return None,
+    })
 }
 
 /// The parser counts from the start of the piece that it was given, not of the file.

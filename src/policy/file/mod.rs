@@ -135,6 +135,10 @@ fn syntax(error: &toml::de::Error, text: &str, source: &Source<'_>) -> PolicyErr
         "the line holds a no-break or zero-width space: retype it"
     } else if line.trim_end_matches('\r').contains('\r') {
         "save the file with LF or CRLF line ends"
+    } else if line.trim_start().starts_with("```") {
+        "remove the Markdown fence"
+    } else if line.trim_start().starts_with('{') {
+        "this looks like JSON, and a policy is TOML"
     } else if error.message().contains("escape") {
         "put a Windows path in single quotes: 'C:\\work'"
     } else if error.message().contains("duplicate") {

@@ -56,6 +56,9 @@ pub struct Reason {
     pub(crate) code: Code,
     pub(crate) effect: Option<Effect>,
     pub(crate) text: String,
+    /// Tells it from others of its code, where its effect does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<String>,
 }
 
 /// A person's answer to a [`Request`].
@@ -86,7 +89,7 @@ pub struct Approval {
 json_text!(Approval, "approval", 1024);
 
 impl Request {
-    /// Unique to this request.
+    /// Unique to this request, and to any that an answer to it gives rise to.
     pub fn id(&self) -> String {
         self.0.id.to_string()
     }

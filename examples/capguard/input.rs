@@ -29,7 +29,8 @@ pub fn text(path: &Path) -> Result<String, String> {
     match bytes.as_slice() {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ if bytes.contains(&0) => {
+        // A crash can leave a tail of NULs, and the lines before it are still worth reading.
+        _ if bytes.windows(2).any(|pair| pair[0] == 0 && pair[1] != 0) => {
             let line = 1 + bytes.iter().take_while(|b| **b != 0).filter(|b| **b == b'\n').count();
             Err(about(path, format!("line {line} is UTF-16 or binary; save the file as UTF-8")))
         }
@@ -56,18 +57,18 @@ pub fn policy(path: &Path) -> Result<Policy, String> {
 /// A message about a file. A secret pasted where a file's name is due is not repeated.
 pub fn about(path: &Path, problem: impl Display) -> String {
     let name = path.display().to_string();
-    match secret_in(&name) {
+    let digits = name.trim_matches(['"', '\'']);
+    let is_bare_key = digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match secret_in(&name).or((is_bare_key && !path.exists()).then_some("what may be a key")) {
         Some(kind) => format!("expected a file's name or `-`, found {kind}"),
         None => format!("{name}: {problem}"),
     }
 }
 
-/// The kind of secret that an argument holds, even if it is wrapped or has lost its prefix.
+/// The kind of secret that an argument holds, even if it is wrapped.
 pub fn secret_in(argument: &str) -> Option<&'static str> {
-    let joined: String = argument.split_whitespace().collect();
-    let is_bare_key = joined.len() == 64 && joined.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let bare_key = (is_bare_key && !Path::new(argument).exists()).then_some("what may be a key");
-    find_credential(argument).or_else(|| find_credential(&joined)).or(bare_key)
+    find_credential(argument)
+        .or_else(|| find_credential(&String::from_iter(argument.split_whitespace())))
 }
 
 /// Reads `NAME=VALUE`.

@@ -121,7 +121,10 @@ fn mcp_message(text: &str) -> bool {
     }
     let shown = mcp::narrow_tools(&fixture::plain_sessions()[0], "", &fields.into());
     for tool in shown.iter().flat_map(|list| list["tools"].as_array().unwrap()) {
-        assert!(fixture::POLICY.tools().any(|name| tool["name"] == name), "{tool} is undeclared");
+        assert!(
+            fixture::POLICY.tool_names().any(|name| tool["name"] == name),
+            "{tool} is undeclared"
+        );
     }
     detached.is_ok() || shown.is_ok()
 }

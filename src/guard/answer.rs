@@ -228,10 +228,16 @@ impl Trial<'_, '_> {
             code: ask.cause.code(),
             effect: ask.effect.and_then(|at| effects.get(at)).cloned(),
             text: Record::clean(&ask.explain(self.call.session), &core.config.secrets).into_owned(),
+            key: ask.key(),
+        };
+        // A request that replaces another shares its one use, which is on record until it expires.
+        let (id, expires) = match self.call.answered.as_deref() {
+            Some(Answered { request, .. }) => (request.0.id, request.expires()),
+            None => (core.shared.seed.id(), self.now + core.config.request_ttl),
         };
         Request(Box::new(Asked {
             v: Version,
-            id: core.shared.seed.id(),
+            id,
             session: self.call.session.id(),
             call: self.call_id(),
             tool: self.call.tool.to_owned(),
@@ -239,12 +245,7 @@ impl Trial<'_, '_> {
             args: canonical_json(case.sent),
             reasons: self.asks.iter().map(reason).collect(),
             effects,
-            // A proof's nonce is kept only for as long as its first request lasts.
-            expires: self
-                .call
-                .answered
-                .as_ref()
-                .map_or(self.now + core.config.request_ttl, |old| old.request.expires()),
+            expires,
             proof: self.call.proof.cloned(),
         }))
     }
@@ -259,7 +260,9 @@ fn is_open_ended(effect: &CallEffect<'_>) -> bool {
 fn was_shown(ask: &Objection, request: &Request, case: &Case<'_>) -> bool {
     let effect = ask.effect.and_then(|at| case.effects.get(at)).map(CallEffect::to_effect);
     let mut reasons = request.reasons().iter();
-    reasons.any(|reason| reason.code == ask.cause.code() && reason.effect == effect)
+    reasons.any(|reason| {
+        reason.code == ask.cause.code() && reason.effect == effect && reason.key == ask.key()
+    })
 }
 
 /// The effect, if `always` can answer this reason.

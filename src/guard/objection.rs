@@ -7,6 +7,7 @@ use crate::code::Code;
 use crate::grant::rule::Rule;
 use crate::grant::settings::Limit;
 use crate::registry::Fault;
+use crate::stored;
 use crate::timestamp::Timestamp;
 
 pub(super) type Refusal = Box<Objection>;
@@ -66,7 +67,11 @@ pub(super) enum Cause {
         to: Option<String>,
         source: String,
     },
-    Monitor(String),
+    /// `place` is among its block's monitors.
+    Monitor {
+        place: usize,
+        seen: String,
+    },
     Frozen(String),
     Secret(String),
     InvalidContent(String),
@@ -79,6 +84,15 @@ impl Objection {
 
     pub(super) fn on(self, effect: impl Into<Option<usize>>) -> Self {
         Self { effect: effect.into(), ..self }
+    }
+
+    /// Which zone rule or monitor it is. Their words change with time, and they have no effect.
+    pub(super) fn key(&self) -> Option<String> {
+        match &self.cause {
+            Cause::Zone { from, to, .. } => Some(stored::write(&(self.link, from, to))),
+            Cause::Monitor { place, .. } => Some(stored::write(&(self.link, place))),
+            _ => None,
+        }
     }
 
     #[cold]
@@ -141,7 +155,7 @@ impl Cause {
             Self::PrivateData { .. } => Code::PrivateData,
             Self::UntrustedContent { .. } => Code::UntrustedContent,
             Self::Zone { .. } => Code::Zone,
-            Self::Monitor(_) => Code::Monitor,
+            Self::Monitor { .. } => Code::Monitor,
             Self::Frozen(_) => Code::Frozen,
             Self::Secret(_) => Code::Secret,
             Self::InvalidContent(_) => Code::InvalidContent,
@@ -229,7 +243,7 @@ impl fmt::Display for Cause {
                 to.as_ref().map_or(Ok(()), |to| write!(f, "the zone `{to}`"))?;
                 f.write_str(if to.is_none() { "anywhere outside the zones" } else { "" })
             }
-            Self::Monitor(seen) => write!(f, "a monitor saw {seen}"),
+            Self::Monitor { seen, .. } => write!(f, "a monitor saw {seen}"),
             Self::Frozen(seen) => write!(f, "the session is frozen, because a monitor saw {seen}"),
             Self::Secret(what) => write!(f, "the arguments hold {what}"),
             Self::InvalidContent(problem) => {

@@ -61,7 +61,9 @@ impl Trial<'_, '_> {
         let step = self.step(&previous, case);
         self.signals = self.raise(family, |monitor, track| track.trips(&monitor.watch, &step));
         let asking = self.signals.iter().filter(|signal| signal.then == Response::Ask);
-        self.asks.extend(asking.map(|signal| Cause::Monitor(signal.seen.clone()).by(signal.link)));
+        self.asks.extend(asking.map(|signal| {
+            Cause::Monitor { place: signal.monitor, seen: signal.seen.clone() }.by(signal.link)
+        }));
         self.check_frozen(family)
     }
 

@@ -117,7 +117,7 @@ impl Policy {
 
     /// Defines a trust zone.
     pub fn zone(mut self, name: &str, zone: Zone) -> Result<Self, PolicyError> {
-        zone.paths.iter().try_for_each(|path| self.check_pattern(Kind::Path, path))?;
+        zone.paths.iter().try_for_each(|path| self.check_tightening(Kind::Path, path))?;
         let contents = self.edit();
         contents.catalogue.zones.retain(|(other, _)| other != name);
         contents
@@ -284,19 +284,21 @@ impl Policy {
             role.settings.controls.check()
         };
         mistake.map_err(|error| error.at(role.position))?;
-        role.marks.iter().try_for_each(|(_, rule)| self.check_pattern(Kind::Path, rule))?;
-        role.rules.iter().try_for_each(|(verdict, action, rule)| {
-            // Taken literally, `*.{pem,key}` would stop nothing.
-            if *verdict != Verdict::Allow
-                && action.kind() == Kind::Path
-                && has_alternatives(&rule.pattern)
-            {
-                let mistake =
-                    PolicyError::new(format!("in `{}`, braces list no alternatives", rule.pattern));
-                return Err(mistake.suggest("write a pattern for each").at(rule.position));
-            }
-            self.check_pattern(action.kind(), rule)
+        role.marks.iter().try_for_each(|(_, rule)| self.check_tightening(Kind::Path, rule))?;
+        role.rules.iter().try_for_each(|(verdict, action, rule)| match verdict {
+            Verdict::Allow => self.check_pattern(action.kind(), rule),
+            _ => self.check_tightening(action.kind(), rule),
         })
+    }
+
+    /// For a pattern that fails open when it matches nothing, as a literal `*.{pem,key}` would.
+    fn check_tightening(&self, kind: Kind, rule: &Rule) -> Result<(), PolicyError> {
+        if kind != Kind::Command && has_alternatives(&rule.pattern) {
+            let mistake =
+                PolicyError::new(format!("in `{}`, braces list no alternatives", rule.pattern));
+            return Err(mistake.suggest("write a pattern for each").at(rule.position));
+        }
+        self.check_pattern(kind, rule)
     }
 
     /// Finds the mistakes that no platform and no variable's value could mend.
@@ -343,7 +345,7 @@ impl Policy {
                 PolicyError::new("a set cannot be listed here").suggest("list its patterns")
             );
         }
-        self.check_pattern(Kind::Path, &Rule::new(pattern))?;
+        self.check_tightening(Kind::Path, &Rule::new(pattern))?;
         list(&mut self.edit().catalogue.files)
             .entry(name.to_owned())
             .or_default()

@@ -13,6 +13,8 @@ use super::url::{DEFAULT_PORT, Url, has_scheme};
 use super::{Kind, Problem, check_name, recipient};
 use crate::error::{PolicyError, nearest};
 
+const NOT_ABSOLUTE: Problem = "is not an absolute path";
+
 /// A pattern in the two ways that rules use it.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
@@ -45,25 +47,17 @@ impl Pattern {
             Kind::Name => name(&collapse(&expand(text, vars)?), Field::Name, Field::FoldedName),
         };
         parsed.map_err(|problem| {
-            let values = variables(text)
-                .into_iter()
-                .filter_map(|name| Some(format!(", with `{name}` = `{:.200}`,", vars.get(name)?)));
-            let values = values.take(1).collect::<String>();
-            PolicyError::new(format!("the pattern `{text}`{values} {problem}")).suggest(
-                match kind {
-                    Kind::Path if !values.is_empty() => {
-                        "give it an absolute path, as the guard's platform writes one"
-                    }
-                    Kind::Path => "write `$workspace/src`, `/srv/app/*.md` or `**/.env`",
-                    Kind::Url => "write `docs.rs`, `*.example.com` or `https://api.example.com/v1`",
-                    Kind::Recipient => "write `ann@example.com`, `*@example.com` or one name",
-                    Kind::Amount => "write `<= 100 USD` or `> 100 USD`",
-                    Kind::Command => {
-                        "write `git status`, or `cargo test ...` for any further words"
-                    }
-                    Kind::Name => "write a name, with `*` for any run of characters",
-                },
-            )
+            PolicyError::new(format!("the pattern `{text}` {problem}")).suggest(match kind {
+                Kind::Path if problem == NOT_ABSOLUTE && text.starts_with('$') => {
+                    "give the variable an absolute path, as the guard's platform writes one"
+                }
+                Kind::Path => "write `$workspace/src`, `/srv/app/*.md` or `**/.env`",
+                Kind::Url => "write `docs.rs`, `*.example.com` or `https://api.example.com/v1`",
+                Kind::Recipient => "write `ann@example.com`, `*@example.com` or one name",
+                Kind::Amount => "write `<= 100 USD` or `> 100 USD`",
+                Kind::Command => "write `git status`, or `cargo test ...` for any further words",
+                Kind::Name => "write a name, with `*` for any run of characters",
+            })
         })
     }
 
@@ -155,7 +149,7 @@ fn path(text: &str, variable_root: Option<&str>, place: &Place) -> Result<Patter
         let rooted = Place { cwd: None, ..place.clone() };
         let head = if head.is_empty() { "." } else { head };
         let written = rooted.lexical(head, None).map_err(|problem| {
-            if problem.starts_with("is relative,") { "is not an absolute path" } else { problem }
+            if problem.starts_with("is relative,") { NOT_ABSOLUTE } else { problem }
         })?;
         let written = platform.key(&written).into_owned();
         let resolved = rooted.path(head, None)?.key().to_owned();
@@ -338,7 +332,7 @@ fn command(text: &str, vars: &Vars) -> Result<Result<Pattern, Problem>, PolicyEr
                 return Ok(Err("has a typographic dash, quote or `…`, which no program takes"));
             }
             if after.is_empty() && !open && has_joined_dots(bare) {
-                return Ok(Err("has no space before its `...`"));
+                return Ok(Err("has no space before its `...`, nor quotes round its last word"));
             }
             word.push_str(&expand(bare, vars)?);
             rest = after;

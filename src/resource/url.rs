@@ -190,7 +190,7 @@ fn is_public_name(name: &str) -> bool {
 fn is_public_v4(address: Ipv4Addr) -> bool {
     let special = matches!(
         address.octets(),
-        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+        [0 | 224..=255, ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
     );
     !(special || address.is_private() || address.is_loopback() || address.is_link_local())
 }

@@ -31,7 +31,7 @@ fn string_len(bytes: &[u8]) -> Option<usize> {
         match skip(bytes, at) {
             [BELL, ..] => return Some(at + 1),
             [ESC, b'\\', ..] | [C1, 0x9C, ..] => return Some(at + 2),
-            [..0x20, ..] | [C1, 0x80..=0x9F, ..] => return None,
+            [0..=0x1F, ..] | [C1, 0x80..=0x9F, ..] => return None,
             _ => {}
         }
     }

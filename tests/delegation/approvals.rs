@@ -247,3 +247,22 @@ fn a_waiting_call_can_cross_threads() {
     let decision = lead.answer(&request(write(&lead, "/w/a", 0)), Answer::Once, at(0)).into_owned();
     assert_eq!(thread::spawn(move || ruling(decision)).join().unwrap(), ALLOWED);
 }
+
+#[test]
+fn a_yes_about_one_zone_or_monitor_does_not_cover_another() {
+    let tools = "version = 1\ntools = { hr = {}, pay = {}, post = {} }
+        zones = { hr.tools = ['hr'], pay.tools = ['pay'], public.tools = ['post'] }
+        [roles.agent]\nttl = '1h'\nallow.tool = ['*']";
+    let zones = "reach = { hr.ask = ['public'], pay.ask = ['public'] }";
+    let monitors = "monitor.sequence = [{ steps = ['hr', 'post'], then = 'ask' }, { steps = ['pay', 'post'], then = 'ask' }]";
+    for controls in [zones, monitors] {
+        let (_, agent) = start(builder_for(&format!("{tools}\n{controls}")), "agent");
+        let call = |tool| agent.check(tool, "{}", at(0));
+        assert_eq!(ruling(call("hr")), ALLOWED);
+        let first = request(call("post"));
+        assert_eq!(ruling(call("pay")), ALLOWED);
+        let second = request(agent.answer(&first, Answer::Once, at(0)));
+        assert_eq!([&first, &second].map(|asked| asked.reasons().len()), [1, 2]);
+        assert_eq!(ruling(agent.answer(&second, Answer::Once, at(0))), ALLOWED);
+    }
+}

@@ -177,3 +177,20 @@ fn an_unsigned_yes_counts_only_at_the_guard_that_asked() {
     assert_eq!(store.check(there.answering(&asked, Answer::Once), 0), denied(Code::BadApproval));
     assert_eq!(store.check(here.answering(&asked, Answer::Once), 0), ALLOWED);
 }
+
+#[test]
+fn a_request_and_the_one_that_replaces_it_give_one_permit_between_them() {
+    let policy = "version = 1\ntools.send_email.send = 'to'\ntools.inbox.returns = ['untrusted']
+        [roles.agent]\nttl = '1h'\nflow = 'strict'\nallow.tool = ['*']\nask.send = ['*']";
+    let machine = || builder_for(policy).shared_ledger("fleet").approvers(1, [key("ann").public()]);
+    let ((_, here), mut store) = (start(machine(), "agent"), Store::default());
+    let there = open(&machine().build().unwrap(), &here, 0);
+    let yes = |asked: &capguard::Request| [asked.sign(Answer::Once, &key("ann"))];
+    let first = request(send(&here, "eve@example.org", 0));
+    assert_eq!(ruling(here.check("inbox", "{}", at(0))), ALLOWED);
+    let second = request(here.answer(&first, Reply::signed(&yes(&first)), at(0)));
+
+    assert_eq!(store.check(here.answering(&second, Reply::signed(&yes(&second))), 0), ALLOWED);
+    let again = store.check(there.answering(&first, Reply::signed(&yes(&first))), 0);
+    assert_eq!(again, denied(Code::Replayed));
+}

@@ -117,10 +117,18 @@ fn a_deny_rule_that_an_editor_has_spoiled_is_refused() {
         ("deny.run = ['cargo test...']", "no space before"),
         ("deny.read = ['**/*.{pem,key}']", "braces list no alternatives"),
         ("ask.write = ['/w/{a,b}']", "braces list no alternatives"),
+        ("deny.tool = ['{send,web}']", "braces list no alternatives"),
+        ("private.read = ['**/*.{pem,key}']", "braces list no alternatives"),
+        ("[sets]\nkeys = ['**/*.{pem,key}']", "braces list no alternatives"),
+        ("[autorun]\nbot = ['**/*.{a,b}']", "braces list no alternatives"),
+        ("[zones.hr]\npaths = ['/{hr,pay}']", "braces list no alternatives"),
     ] {
         let text = format!("version = 1\n[roles.agent]\nttl = '1h'\n{rule}");
         let error = Policy::from_toml(&text).unwrap_err();
-        assert!(error.message().contains(words) && error.line() == Some(4), "{error}");
+        assert!(
+            error.message().contains(words) && error.line() == Some(text.lines().count()),
+            "{error}"
+        );
     }
     let sound = "deny.run = ['go test ./...', \"git diff 'main...'\", \"echo '…'\"]";
     let session = crate::support::session(&format!("{sound}\nallow.run = ['...']"));

@@ -84,6 +84,6 @@ fn flags_pasted_from_a_file_are_trimmed_or_refused() {
     desk.fails(
         &format!("{} --var folder=app", MINT.replace("coder", "writer")),
         "",
-        "with `folder` = `app`",
+        "give the variable an absolute path",
     );
 }

@@ -43,8 +43,7 @@ static GENUINE: LazyLock<Genuine> = LazyLock::new(|| {
     let prover = Prover::new(&bound.token().unwrap(), HOLDER.clone(), seed("prover")).unwrap();
     let prove = || prover.prove("", "read", READ, now()).unwrap();
     assert_eq!(bound.call("read", READ).proof(&prove()).check(now()).code(), None);
-    let list =
-        RevocationList::sign(&ROOT, 1, now() + Duration::from_secs(60), [BlockId::default()]);
+    let list = RevocationList::sign(&ROOT, 1, now() + Duration::from_secs(60), [stranger()]);
     guard.load_revocations(&list, now()).unwrap();
     session.add_prompt("Write to bo@example.net");
     exercise(&session);
@@ -54,7 +53,7 @@ static GENUINE: LazyLock<Genuine> = LazyLock::new(|| {
         panic!("the role asks about this recipient");
     };
     let events = guard.drain_audit_signed(&ROOT);
-    guard.revoke(BlockId::default(), now());
+    guard.revoke(stranger(), now());
     let snapshot = String::from_utf8(guard.snapshot()).unwrap();
     let (proof, approval) = (prove(), request.sign(Answer::Once, &ROOT));
     Genuine { guard, session, token, bound, snapshot, proof, request, approval, list, events }
@@ -197,4 +196,9 @@ fn keys(text: &str) -> bool {
         assert!(!format!("{key:?} {public:?} {id:?}").contains(digits), "a secret was printed");
     });
     [public, id, secret].map(|read| read.map_or_else(refused, |()| true)).contains(&true)
+}
+
+/// The id of no block.
+fn stranger() -> BlockId {
+    "0".repeat(32).parse().unwrap()
 }

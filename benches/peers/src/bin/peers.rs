@@ -128,6 +128,11 @@ fn variants() -> Vec<(Key, Job<'static>)> {
     let (tool, args) = scenario::read();
     let (text, copy, payment) = (args.to_string(), args.clone(), scenario::send());
     let plain = Ours::new(8);
+    let fenced = Ours::with(ours::builder(ours::policy()), 8, |block| {
+        ours::role(block).deny(Action::Read, "**/.env")
+    });
+    let (relative, canonical) = (Ours::new(8), args.clone());
+    let short = json!({"path": "main.rs"});
     let audited = Ours::with(ours::builder(ours::policy()).audit(16), 8, ours::role);
 
     let policy = ours::policy().tool("shell", Tool::new().effect(Action::Run, "command")).unwrap();
@@ -149,6 +154,8 @@ fn variants() -> Vec<(Key, Job<'static>)> {
             ("read-audit", 8, "capguard"),
             job(move || audited.allows(tool, &copy) && !audited.guard.drain_audit().is_empty()),
         ),
+        (("read-deny-rule", 8, "capguard"), job(move || fenced.allows(tool, &canonical))),
+        (("read-relative", 8, "capguard"), job(move || relative.allows(tool, &short))),
         (("send-tainted", 8, "capguard"), job(move || tainted.allows(payment.0, &payment.1))),
         (("shell", 8, "capguard"), job(move || shell.allows("shell", &command))),
     ]

@@ -125,3 +125,20 @@ impl Charge {
         self.keep_until
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_table_of_nonces_accepts_none_until_one_expires() {
+        let nonce = |number: usize| Digest((number as u128).to_be_bytes());
+        let at = Timestamp::from_unix_secs;
+        let used = (1..MAX_NONCES).map(|number| (nonce(number), at(9))).collect();
+        let mut nonces = Nonces { used, sweep_at: MAX_NONCES };
+        assert!(nonces.is_fresh(nonce(0), at(0)) && !nonces.is_fresh(nonce(1), at(0)));
+        nonces.spend(nonce(0), at(5));
+        assert!(!nonces.is_fresh(nonce(MAX_NONCES), at(4)));
+        assert!(nonces.is_fresh(nonce(MAX_NONCES), at(5)));
+    }
+}

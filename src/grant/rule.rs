@@ -16,6 +16,13 @@ use crate::resource::url::DEFAULT_PORT;
 pub(crate) const PHASE: &str = "phase";
 /// Starts the context key that says whether a tool's latest call succeeded.
 pub(crate) const AFTER: &str = "after:";
+/// As [`AFTER`], for any call so far. Ask and deny rules use it, so that a failure lifts neither.
+pub(crate) const EVER: &str = "ever:";
+
+/// The tool that a context key waits for.
+pub(crate) fn awaited_tool(key: &str) -> Option<&str> {
+    key.strip_prefix(AFTER).or_else(|| key.strip_prefix(EVER))
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
@@ -120,7 +127,7 @@ impl fmt::Display for Rule {
         for test in &self.tests {
             match test {
                 Test::Text(Field::Tool, tool) => write!(f, " with the tool `{tool}`")?,
-                Test::Context { key, values } => match key.strip_prefix(AFTER) {
+                Test::Context { key, values } => match awaited_tool(key) {
                     Some(tool) => write!(f, " after `{tool}` has succeeded")?,
                     None => {
                         let values =

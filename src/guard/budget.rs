@@ -53,19 +53,22 @@ impl Gauge {
     }
 
     #[inline(always)]
-    fn cost(&self, effects: &[CallEffect<'_>]) -> u64 {
-        if matches!(self.limit.meter, Meter::Effects(Action::Tool)) {
-            1
-        } else {
-            self.tally(effects)
-        }
+    fn cost(&self, case: &Case<'_>) -> u64 {
+        if matches!(self.limit.meter, Meter::Effects(Action::Tool)) { 1 } else { self.tally(case) }
     }
 
     #[inline(never)]
-    fn tally(&self, effects: &[CallEffect<'_>]) -> u64 {
+    fn tally(&self, case: &Case<'_>) -> u64 {
+        let effects = case.effects;
         match &self.limit.meter {
             Meter::Effects(action) => {
+                let repeats = match action {
+                    Action::Run => case.repeats.runs,
+                    Action::Net => case.repeats.connections,
+                    _ => 0,
+                };
                 effects.iter().filter(|effect| effect.action == action).count() as u64
+                    + u64::from(repeats)
             }
             Meter::Spend(unit) => effects.iter().fold(0, |sum, effect| match effect.resource {
                 Resource::Amount(amount, spent) if *spent == **unit => sum.saturating_add(amount.0),
@@ -90,7 +93,7 @@ impl Trial<'_, '_> {
     ) -> Result<(), Refusal> {
         let effects = case.effects;
         for gauge in &self.seat.gauges {
-            let cost = gauge.cost(effects);
+            let cost = gauge.cost(case);
             let used = gauge.counter(family).map_or(u64::MAX, |counter| counter.used(self.now));
             let left = gauge.limit.most.saturating_sub(used);
             if cost > left {
@@ -176,7 +179,7 @@ impl Trial<'_, '_> {
         let links = &self.seat.chain.links;
         let counters = self.seat.gauges.iter().filter_map(move |gauge| {
             let (Limit { meter, most, window }, link) = (&gauge.limit, links.get(gauge.link)?);
-            let amount = Some(gauge.cost(case.effects)).filter(|amount| *amount > 0)?;
+            let amount = Some(gauge.cost(case)).filter(|amount| *amount > 0)?;
             let key = format!("{}/{meter}/{window}", link.id);
             let last_use = link.expires.max(link.lineage.first_expiry + SHARED_RENEWAL_SPAN);
             let keep_until = last_use + GRACE + Duration::from_millis(*window);
@@ -200,7 +203,7 @@ impl Trial<'_, '_> {
     #[inline(always)]
     pub(super) fn charge(&self, family: &mut Family, case: &Case<'_>) {
         for gauge in &self.seat.gauges {
-            let cost = gauge.cost(case.effects);
+            let cost = gauge.cost(case);
             if let Some(counter) = gauge.counter(family).filter(|_| cost > 0) {
                 counter.add(cost, self.now);
             }

@@ -23,6 +23,7 @@ use crate::ledger::Charge;
 use crate::registry::Entry;
 use crate::registry::plain::PlainEffects;
 use crate::registry::reader::{Reader, Reading};
+use crate::shell::Repeats;
 use crate::timestamp::Timestamp;
 
 /// How far a proof's time may be from the guard's, either way.
@@ -76,6 +77,7 @@ pub(super) struct Case<'c> {
     pub(super) args: &'c Value,
     /// The first is always `tool`.
     pub(super) effects: &'c [CallEffect<'c>],
+    pub(super) repeats: Repeats,
     pub(super) expects_destination: bool,
 }
 
@@ -113,6 +115,7 @@ pub(super) fn run<'a>(
                 sent,
                 args: sent,
                 effects: &effects,
+                repeats: Repeats::default(),
                 expects_destination,
             }),
             Err(refusal) => Ending::Denied(trial.deny(refusal, None)),
@@ -155,8 +158,14 @@ impl<'a, 't> Trial<'a, 't> {
         let read =
             Reader { registry: &core.registry, place, reading: &mut reading }.call(entry, &args);
         let Reading { effects, expects_destination, .. } = &reading;
-        let case =
-            Case { entry, sent, args: &args, effects, expects_destination: *expects_destination };
+        let case = Case {
+            entry,
+            sent,
+            args: &args,
+            effects,
+            repeats: reading.repeats,
+            expects_destination: *expects_destination,
+        };
         let ending = match read {
             Ok(()) => self.conclude(&case),
             Err(fault) => Ending::Denied(self.deny(fault.into(), Some(&case))),

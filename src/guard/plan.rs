@@ -2,7 +2,7 @@
 
 use super::builder::Config;
 use crate::effect::{Action, BUILT_IN, CallEffect};
-use crate::grant::rule::{AFTER, Rule};
+use crate::grant::rule::{Rule, awaited_tool};
 use crate::grant::settings::{Controls, Flow, Screening, Watch};
 use crate::grant::{Gate, Grant, Verdict};
 use crate::resource::Resource;
@@ -118,7 +118,7 @@ impl Plan {
 /// The tools whose success a grant's rules wait for.
 pub(super) fn awaited(grant: &Grant) -> impl Iterator<Item = &str> {
     grant.rules().flat_map(|rule| &rule.tests).filter_map(|test| match test {
-        Test::Context { key, .. } => key.strip_prefix(AFTER),
+        Test::Context { key, .. } => awaited_tool(key),
         _ => None,
     })
 }

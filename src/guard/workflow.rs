@@ -7,8 +7,8 @@ use super::session::{Seat, Session};
 use super::state::{Family, Node, lock};
 use crate::audit::{Kind, Record};
 use crate::error::{Error, PolicyError};
-use crate::grant::rule::{AFTER, PHASE, Rules};
-use crate::resource::test::{Context, Test};
+use crate::grant::rule::{EVER, PHASE, awaited_tool};
+use crate::resource::test::Context;
 use crate::timestamp::Timestamp;
 
 pub(super) struct Situation<'s> {
@@ -19,12 +19,10 @@ pub(super) struct Situation<'s> {
 impl Context for Situation<'_> {
     fn value(&self, key: &str) -> &str {
         let node = |link: Option<usize>| self.family.node(*self.seat.slots.get(link?)?);
-        let value = match key.strip_prefix(AFTER) {
+        let value = match awaited_tool(key) {
             Some(tool) => node(self.seat.plan.successes)
                 .filter(|node| node.succeeded.iter().any(|t| t == tool))
-                .filter(|node| {
-                    !node.failed_since.contains(tool) || self.seat.outlasts_failure(tool)
-                })
+                .filter(|node| key.starts_with(EVER) || !node.failed_since.contains(tool))
                 .map(|_| "yes"),
             None if key == PHASE => {
                 node(self.seat.plan.phases).and_then(|node| self.seat.phase_in(node))
@@ -42,21 +40,6 @@ impl Seat {
 
     fn phase_in<'n>(&'n self, node: &'n Node) -> Option<&'n str> {
         node.phase.as_ref().or(self.controls()?.phases.first()).map(String::as_str)
-    }
-
-    /// A failure must not lift an ask or a deny that an earlier success of `tool` brought on.
-    /// Blocks below the first with such a rule have no say, as any holder can add one.
-    fn outlasts_failure(&self, tool: &str) -> bool {
-        let awaits = |rules: &Rules| {
-            rules.iter().flat_map(|rule| &rule.tests).any(
-                |test| matches!(test, Test::Context { key, .. } if key.strip_prefix(AFTER) == Some(tool)),
-            )
-        };
-        let verdict = self.chain.grants().find_map(|grant| {
-            let allows = grant.gates.iter().any(|gate| awaits(&gate.allows));
-            (allows || awaits(&grant.denies) || awaits(&grant.asks)).then_some(!allows)
-        });
-        verdict == Some(true)
     }
 
     fn with_link<T>(&self, link: Option<usize>, work: impl FnOnce(&mut Node) -> T) -> Option<T> {

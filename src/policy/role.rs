@@ -239,7 +239,7 @@ impl Rule {
         self.when(PHASE, phase)
     }
 
-    /// Holds only once the latest call of `tool` has succeeded.
+    /// Holds only once `tool` has succeeded. A later failure ends an allow rule, but no ask or deny.
     pub fn after(self, tool: &str) -> Self {
         self.when(&format!("{AFTER}{tool}"), "yes")
     }

@@ -8,7 +8,7 @@ use super::Policy;
 use super::role::{Role, Rule};
 use crate::effect::Action;
 use crate::error::{Error, PolicyError};
-use crate::grant::rule::{self, AFTER, Rules};
+use crate::grant::rule::{self, AFTER, EVER, Rules};
 use crate::grant::settings::Mark;
 use crate::grant::{Gate, Grant, Verdict};
 use crate::registry::tool::Label;
@@ -172,9 +172,11 @@ impl Terms<'_> {
         let [mut allows, mut offers, mut asks, mut denies] = [const { Vec::new() }; 4];
         for (verdict, action, rule) in &role.rules {
             for pattern in self.patterns(action.kind(), rule)? {
-                let exact = || lower(action, rule, &pattern.exact, false);
-                let generous =
-                    pattern.generous.iter().flat_map(|tests| lower(action, rule, tests, true));
+                let exact = || lower(*verdict, action, rule, &pattern.exact, false);
+                let generous = pattern
+                    .generous
+                    .iter()
+                    .flat_map(|tests| lower(*verdict, action, rule, tests, true));
                 match verdict {
                     Verdict::Allow => allows.extend(exact()),
                     Verdict::Deny => denies.extend(generous),
@@ -238,14 +240,24 @@ pub(crate) fn expiry(start: Timestamp, ttl: Duration) -> Timestamp {
 }
 
 /// One rule for each tool that `rule` is tied to.
-fn lower(action: &Action, rule: &Rule, pattern: &[Test], tightens: bool) -> Vec<rule::Rule> {
+fn lower(
+    verdict: Verdict,
+    action: &Action,
+    rule: &Rule,
+    pattern: &[Test],
+    tightens: bool,
+) -> Vec<rule::Rule> {
     let conditions = rule.conditions.iter().map(|(key, values)| {
         let mut values = values.clone();
         // A fact that the host left out could have any value.
         values.extend((tightens && !key.starts_with(AFTER)).then(String::new));
         values.sort_unstable();
         values.dedup();
-        Test::Context { key: key.as_str().into(), values: values.into() }
+        let key = match key.strip_prefix(AFTER) {
+            Some(tool) if verdict != Verdict::Allow => format!("{EVER}{tool}"),
+            _ => key.clone(),
+        };
+        Test::Context { key: key.into(), values: values.into() }
     });
     let with_tool = |tool: Option<&String>| {
         let tool = tool.map(|name| Test::Text(Field::Tool, Glob::starred(name)));

@@ -49,6 +49,10 @@ impl<'c> Reader<'_, 'c> {
                 Step::Unread(construct) => self.push(&RUN, Resource::Unread(construct)),
                 Step::Run { words, aliases, outward } => self
                     .push(&RUN, Resource::Command(Box::new(Command { words, aliases, outward }))),
+                Step::Repeats(repeats) => {
+                    self.reading.repeats.add(repeats);
+                    Ok(())
+                }
                 Step::Env(variable) => self.push(&ENV, Resource::Name(variable.into())),
                 Step::Net(url) => match Url::parse(&url) {
                     Ok(url) => self.push(&NET, Resource::Url(url.into_owned())),

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::Step;
+use super::{Repeats, Step};
 
 #[derive(Default)]
 pub(super) struct Findings {
     steps: Vec<Step>,
     seen: BTreeSet<Step>,
+    repeats: Repeats,
     work: usize,
     depth: usize,
     refused: bool,
@@ -35,9 +36,16 @@ impl Findings {
             | Step::Net(text)
             | Step::Unread(text)
             | Step::Refused(text) => text.len(),
+            Step::Repeats(_) => 0,
         };
-        if !self.charge(size) || self.seen.contains(&step) {
+        if !self.charge(size) {
             return;
+        }
+        if self.seen.contains(&step) {
+            let runs = matches!(step, Step::Run { .. }).into();
+            return self
+                .repeats
+                .add(Repeats { runs, connections: matches!(step, Step::Net(_)).into() });
         }
         if self.steps.len() == MAX_STEPS {
             return self.refuse(format!("a command with more than {MAX_STEPS} distinct effects"));
@@ -90,7 +98,10 @@ impl Findings {
         self.depth = self.depth.saturating_sub(1);
     }
 
-    pub(super) fn into_steps(self) -> Vec<Step> {
+    pub(super) fn into_steps(mut self) -> Vec<Step> {
+        if self.repeats != Repeats::default() && !self.refused {
+            self.steps.push(Step::Repeats(self.repeats));
+        }
         self.steps
     }
 }

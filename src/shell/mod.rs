@@ -53,10 +53,26 @@ pub(crate) enum Step {
     File { access: Access, path: String, recursive: bool, autorun: bool },
     /// An http(s) URL, with its scheme.
     Net(String),
+    /// How often the script repeats a `Run` or a `Net` that is listed once. Budgets count these.
+    Repeats(Repeats),
     /// A noun phrase for something that is not understood.
     Unread(String),
     /// The limit that was passed. Reading stopped there, so the call must be denied.
     Refused(String),
+}
+
+/// The steps that a script has more than once. Each is judged once, and charged every time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Repeats {
+    pub(crate) runs: u32,
+    pub(crate) connections: u32,
+}
+
+impl Repeats {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.runs = self.runs.saturating_add(more.runs);
+        self.connections = self.connections.saturating_add(more.connections);
+    }
 }
 
 /// Reads a script as both `bash` and `dash` would. The steps are distinct.

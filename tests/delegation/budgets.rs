@@ -133,3 +133,20 @@ fn sixteen_threads_get_exactly_a_thousand_permits() {
     let count = |wanted| rulings.iter().filter(|ruling| **ruling == wanted).count();
     assert_eq!((count(ALLOWED), count(denied(Code::BudgetSpent))), (1000, 2200));
 }
+
+#[test]
+fn a_script_pays_for_each_repeat_of_a_command_or_a_connection() {
+    for budget in ["run = 3", "net = 3"] {
+        let policy = format!(
+            "version = 1\ntools.shell.run = 'command'\n[roles.agent]\nttl = '1h'\nflow = 'off'
+            allow = {{ tool = ['*'], run = ['...'], net = ['docs.rs'] }}\nbudget.{budget}"
+        );
+        let (_, agent) = start(builder_for(&policy), "agent");
+        let fetch = |times| {
+            let command = "curl https://docs.rs/a; ".repeat(times);
+            ruling(agent.check("shell", json!({ "command": command }), at(0)))
+        };
+        let spent = denied(Code::BudgetSpent);
+        assert_eq!([4, 2, 2, 1, 1].map(fetch), [spent, ALLOWED, spent, ALLOWED, spent], "{budget}");
+    }
+}

@@ -6,6 +6,7 @@ mod labels;
 mod naming;
 mod screening;
 mod signals;
+mod successes;
 mod tokens;
 
 use capguard::audit::Kind;

@@ -116,6 +116,7 @@ impl<'c> Stock<'c> {
             context("env", self.case.env.unwrap_or_default()),
             context("phase", self.case.phase),
             context("after:run_tests", if self.has_passed_tests { "yes" } else { "" }),
+            context("ever:run_tests", if self.has_passed_tests { "yes" } else { "" }),
         ]);
         let passes = |approved| passes(&self.biscuit, &facts, approved);
         *self.known.entry(format!("{facts:?}")).or_insert_with(|| match () {

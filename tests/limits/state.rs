@@ -64,6 +64,27 @@ fn links_in_a_body() {
 }
 
 #[test]
+fn bytes_of_links_in_a_body() {
+    let session = tainted(&builder("").build().unwrap());
+    assert_limit(64 * KIB, "unnamed_destination", MIB, |bytes| {
+        let body = [vec![link(8 * KIB); 7], vec![link(bytes - 56 * KIB)]].concat().join(" ");
+        allowed(&session, "send", json!({"to": "team@example.com", "body": body}))
+    });
+}
+
+fn link(bytes: usize) -> String {
+    format!("{:a<bytes$}", "https://docs.rs/")
+}
+
+#[test]
+fn destinations_in_a_call() {
+    let session = tainted(&builder("").build().unwrap());
+    assert_limit(256, "unnamed_destination", 512 * KIB, |count| {
+        allowed(&session, "send", json!({"to": vec!["team@example.com"; count]}))
+    });
+}
+
+#[test]
 fn waiting_requests() {
     let guard = builder(ASKS).build().unwrap();
     assert_limit(256, "bad_approval", 256 * KIB, |count| {

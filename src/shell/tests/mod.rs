@@ -30,13 +30,15 @@ fn show(step: &Step) -> String {
             format!("{verb}{} {}", if *recursive { "*" } else { "" }, path.replace('\0', "%"))
         }
         Step::Net(url) => format!("net {url}"),
+        Step::Repeats(repeats) => format!("{repeats:?}"),
         Step::Unread(construct) => format!("unread {construct}"),
         Step::Refused(limit) => format!("refused {limit}"),
     }
 }
 
 fn steps(script: &str) -> Vec<String> {
-    read_script(script, &PROGRAMS).iter().map(show).collect()
+    let found = read_script(script, &PROGRAMS);
+    found.iter().filter(|step| !matches!(step, Step::Repeats(_))).map(show).collect()
 }
 
 /// The script comes to exactly these steps, in any order.

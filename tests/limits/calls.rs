@@ -55,7 +55,7 @@ fn the_densest_arguments_stay_under_a_cap() {
 fn argument_depth() {
     let session = session("");
     assert_limit(64, "nesting limit [too_large]", 64 * KIB, |depth| {
-        judge(&session, "read", &nested(depth))
+        judge(&session, "read", nested(depth))
     });
     let deepest = nested(500_000);
     assert!(bounded(64 * KIB, || judge(&session, "read", &deepest)).is_err());
@@ -65,7 +65,7 @@ fn argument_depth() {
 fn a_host_can_move_both_limits_but_depth_stops_at_128() {
     let session = start(&builder("").max_call_bytes(2000).max_call_depth(1000).build().unwrap());
     assert_limit(2000, "size limit [too_large]", 64 * KIB, |bytes| {
-        judge(&session, "read", &format!("{:bytes$}", r#"{"path": "/w/a"}"#))
+        judge(&session, "read", format!("{:bytes$}", r#"{"path": "/w/a"}"#))
     });
     assert_limit(128, "nesting limit [too_large]", 64 * KIB, |depth| {
         let note = (1..depth).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
@@ -192,6 +192,6 @@ fn wildcard_rules_cannot_stall_a_call() {
     );
     let child = session("").narrow(&child).at(now()).unwrap();
     let paths = |count| json!({"path": vec![padded("/w/", 2000); count]}).to_string();
-    assert_eq!(code(&child, "read", &paths(4)), None);
-    assert_eq!(code(&child, "read", &paths(40)), Some(Code::TooLarge));
+    assert_eq!(code(&child, "read", paths(4)), None);
+    assert_eq!(code(&child, "read", paths(40)), Some(Code::TooLarge));
 }

@@ -89,7 +89,7 @@ pub struct Approval {
 json_text!(Approval, "approval", 1024);
 
 impl Request {
-    /// Unique to this request, and to any that an answer to it gives rise to.
+    /// Its own, unless it replaces an answered request, whose id it keeps.
     pub fn id(&self) -> String {
         self.0.id.to_string()
     }

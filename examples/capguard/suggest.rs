@@ -45,7 +45,7 @@ impl Suggest {
         if needs.calls == 0 && needs.beyond_rules.is_empty() {
             return Err("the logs hold no call that ran; record one in observe mode".into());
         }
-        let lead = format!("The least that {} logged calls need.", needs.calls);
+        let lead = format!("The least that the logged calls ({}) need.", needs.calls);
         draft::comment(out, &format!("{lead} Read it first: a log records mistakes too."))?;
         draft::comment(out, "Deny rules, budgets and path labels are not carried over.")?;
         draft::note_lost(out, &events)?;

@@ -1,4 +1,4 @@
-//! From a call to a decision. [`run`] and [`Trial::judge`] are the whole order of events.
+//! From a call to a decision. From [`run`] down to [`Trial::judge`] is the whole order of events.
 
 use std::borrow::Cow;
 use std::sync::atomic::Ordering;

@@ -256,8 +256,6 @@ impl ServerHandler for Gateway {
     }
 }
 
-/// A decision that outlives the session that made it, which renewal may replace.
-
 fn is_error(result: &Value) -> bool {
     result["isError"] == true
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use capguard::audit::Event;
-use capguard::{Error, Guard, Policy, SecretKey, Seed, Session, Timestamp, Token, TokenError, mcp};
+use capguard::{Error, Guard, Policy, SecretKey, Seed, Session, Timestamp, Token, TokenError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -92,7 +92,7 @@ fn send(session: &Session, to: &str, body: &str) -> Verdict {
 }
 
 fn trace(text: &str) -> bool {
-    let lines = 1..=text.split('\n').count();
+    let lines = 1..=text.split(['\n', '\r']).count();
     match replay::run(&fixture::POLICY, text, replay::Options::default()) {
         Ok(report) => {
             for row in &report.rows {

@@ -266,3 +266,19 @@ fn a_yes_about_one_zone_or_monitor_does_not_cover_another() {
         assert_eq!(ruling(agent.answer(&second, Answer::Once, at(0))), ALLOWED);
     }
 }
+
+#[test]
+fn a_link_made_later_does_not_move_a_wider_rule() {
+    let is_linked = std::sync::Arc::new(std::sync::OnceLock::new());
+    let seen = is_linked.clone();
+    let links = move |path: &str| match seen.get() {
+        Some(()) if path == "/w/notes" => Ok("/w/src".into()),
+        _ => Err(std::io::ErrorKind::NotFound.into()),
+    };
+    let (_, lead) = start(builder().links(links), "lead");
+    let asked = request(write(&lead, "/w/notes/a", 0));
+    let reply = Reply::new(Answer::Always).remembering(Action::Write, "/w/notes");
+    assert_eq!(ruling(lead.answer(&asked, reply, at(0))), ALLOWED);
+    is_linked.set(()).unwrap();
+    assert_eq!(ruling(write(&lead, "/w/src/main.rs", 0)), ASKS);
+}

@@ -150,3 +150,12 @@ fn a_script_pays_for_each_repeat_of_a_command_or_a_connection() {
         assert_eq!([4, 2, 2, 1, 1].map(fetch), [spent, ALLOWED, spent, ALLOWED, spent], "{budget}");
     }
 }
+
+#[test]
+fn each_unit_has_a_cap_of_its_own() {
+    let policy = edited(POLICY, r#"spend = "150 USD""#, r#"spend = ["150 USD", "50 EUR"]"#);
+    let (_, lead) = start(builder_for(&policy), "lead");
+    let euros = |amount| ruling(lead.check("pay_euros", json!({ "amount": amount }), at(0)));
+    assert_eq!([pay(&lead, "100", 0), euros(50), pay(&lead, "50", 0)], [ALLOWED; 3]);
+    assert_eq!(euros(1), denied(Code::BudgetSpent));
+}

@@ -194,3 +194,16 @@ fn a_request_and_the_one_that_replaces_it_give_one_permit_between_them() {
     let again = store.check(there.answering(&first, Reply::signed(&yes(&first))), 0);
     assert_eq!(again, denied(Code::Replayed));
 }
+
+#[test]
+fn a_signed_answer_travels_only_to_the_same_session_and_the_same_effects() {
+    let ((_, here), mut store) = (start(machine(), "lead"), Store::default());
+    let asked = request(write(&here, "notes", 0));
+    let approvals = [asked.sign(Answer::Once, &key("ann"))];
+    let (other, token) = (machine().build().unwrap(), here.token().unwrap());
+    let [same, moved] = ["/w", "/w/docs"].map(|cwd| other.open(&token).cwd(cwd).at(at(0)).unwrap());
+    let child = same.narrow("greedy").at(at(0)).unwrap();
+    let answers = [&child, &moved, &same]
+        .map(|session| store.check(session.answering(&asked, Reply::signed(&approvals)), 0));
+    assert_eq!(answers, [denied(Code::BadApproval), denied(Code::BadApproval), ALLOWED]);
+}

@@ -122,3 +122,12 @@ fn too_many_zones_stand_for_all_of_them() {
     run(&session, "contacts");
     assert_eq!(fetch(), Some(Code::Zone));
 }
+
+#[test]
+fn a_call_that_reads_private_data_and_sends_it_at_once_asks() {
+    let settings = "private.read = ['/w/hr']\nuntrusted.read = ['/w/inbox']\n[tools.attach]\nsend = 'to'\nread = 'file'";
+    let session = start(&guard(settings));
+    drop(permit(&session, "read_page", json!({})));
+    let attach = |file| session.check("attach", json!({"to": ANN, "file": file}), now()).code();
+    assert_eq!(["hr/pay.csv", "inbox/a", "notes"].map(attach), [PRIVATE, ALLOWED, ALLOWED]);
+}

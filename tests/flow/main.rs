@@ -38,7 +38,7 @@ mail = { tools = ["send"] }
 
 [roles.agent]
 ttl = "1h"
-allow = { tool = ["*"], net = ["*"], send = ["*"], write = ["/w"], "hotel.book" = ["*"], run = ["...", "ship-it ..."] }
+allow = { tool = ["*"], net = ["*"], send = ["*"], read = ["/w"], write = ["/w"], "hotel.book" = ["*"], run = ["...", "ship-it ..."] }
 reach.hr.never = ["web"]
 "#;
 

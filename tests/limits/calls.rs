@@ -195,3 +195,15 @@ fn wildcard_rules_cannot_stall_a_call() {
     assert_eq!(code(&child, "read", paths(4)), None);
     assert_eq!(code(&child, "read", paths(40)), Some(Code::TooLarge));
 }
+
+#[test]
+fn a_deny_rule_that_was_not_reached_for_want_of_work_still_refuses() {
+    let rules =
+        numbered(150, |n| format!("'*a*b*c*d*e*f*g*h*i*j*k*l*m*n*o*p*q*r*s*t*u*v*w*x*{n}*'"));
+    let session = session(&format!("deny.'k8s.deploy' = [{}, '*-db*']", rules.join(",")));
+    let deploy = |bytes| {
+        let names = [vec![padded("web", bytes); 20], vec!["web-db".to_owned()]].concat();
+        code(&session, "deploy", json!({ "name": names }))
+    };
+    assert_eq!([deploy(10), deploy(1024)], [Some(Code::DenyRule), Some(Code::TooLarge)]);
+}

@@ -68,3 +68,16 @@ fn the_limits_can_be_changed() {
         [(json!(["a"]), ALLOW), (json!([["a"]]), TOO_LARGE), (json!("a".repeat(100)), TOO_LARGE)];
     expect(&session, "note", &rows);
 }
+
+#[test]
+fn a_tool_is_judged_afresh_unless_its_name_alone_allows_it() {
+    let asking = session("allow.read = ['/w']\nask.tool = ['read']");
+    expect(&asking, "read", &[("a", ASK), ("a", ASK)]);
+
+    let phased = session(
+        "allow.read = ['/w']\nphases = ['open', 'shut']\ndeny.tool = [{ pattern = 'read', phase = 'shut' }]",
+    );
+    expect(&phased, "read", &[("a", ALLOW)]);
+    phased.set_phase("shut", now()).unwrap();
+    expect(&phased, "read", &[("a", DENIED)]);
+}

@@ -91,3 +91,10 @@ fn a_request_names_every_obligation_that_a_yes_would_waive() {
     let capguard::Decision::Ask(request) = decision else { panic!("{decision:?}") };
     assert!(request.to_string().contains("`check_entries` or `open_beneath`"), "{request}");
 }
+
+#[test]
+fn a_parents_deeper_folder_binds_a_wider_child() {
+    let child = "[roles.child]\nttl = '1h'\nallow.tool = ['*']\nallow.read = ['/w']";
+    let child = session_with(child, "allow.read = ['/w/src']").narrow("child").at(now()).unwrap();
+    assert_eq!(obligations(&child, "read", "src/a.rs"), ["open_beneath? /w/src"]);
+}

@@ -10,6 +10,7 @@ fn a_damaged_trace_is_told_by_its_cause() {
     for (trace, cause) in [
         ("", "the trace is empty"),
         ("```json", "Markdown fence"),
+        ("{}\r{}\r\n?", "line 3: column 1"),
         ("// a note", "no comments"),
         ("{“wait”: “1h”}", "straight double quotes"),
         ("{\"wait\":\u{a0}\"1h\"}", "no-break or zero-width space"),

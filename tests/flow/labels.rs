@@ -131,3 +131,17 @@ fn a_call_that_reads_private_data_and_sends_it_at_once_asks() {
     let attach = |file| session.check("attach", json!({"to": ANN, "file": file}), now()).code();
     assert_eq!(["hr/pay.csv", "inbox/a", "notes"].map(attach), [PRIVATE, ALLOWED, ALLOWED]);
 }
+
+#[test]
+fn a_lookup_first_made_after_untrusted_content_is_never_a_harmless_repeat() {
+    let guard = guard("");
+    let session = start(&guard);
+    let read = || ["read_page", "drive"].map(|tool| drop(permit(&session, tool, json!({}))));
+    read();
+    session.clear_label(&capguard::Label::Untrusted, "ann", now());
+    let cleared = guard.drain_audit().pop().unwrap();
+    assert_eq!((cleared.kind(), cleared.detail()), (Kind::LabelCleared, Some("untrusted")));
+    assert_eq!(cleared.by(), ["ann"]);
+    read();
+    assert_eq!(session.check("send", json!({"to": ANN}), now()).code(), PRIVATE);
+}

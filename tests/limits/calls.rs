@@ -207,3 +207,12 @@ fn a_deny_rule_that_was_not_reached_for_want_of_work_still_refuses() {
     };
     assert_eq!([deploy(10), deploy(1024)], [Some(Code::DenyRule), Some(Code::TooLarge)]);
 }
+
+#[test]
+fn labelled_paths_cannot_stall_a_call() {
+    let marks = numbered(250, |n| format!("'**/*d{n}x*'"));
+    let session = session(&format!("private.read = [{}]", marks.join(",")));
+    let paths = |count| json!({"path": vec![padded("/w/", 2000); count]});
+    assert_eq!(code(&session, "read", paths(2)), None);
+    assert_eq!(code(&session, "read", paths(20)), Some(Code::TooLarge));
+}

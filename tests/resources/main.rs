@@ -4,6 +4,7 @@
 mod amounts;
 mod arguments;
 mod autorun;
+mod children;
 mod denials;
 mod edges;
 mod links;

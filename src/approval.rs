@@ -35,6 +35,9 @@ pub struct Request(pub(crate) Box<Asked>);
 pub(crate) struct Asked {
     pub(crate) v: Version,
     pub(crate) id: Digest,
+    /// The first of the requests whose place it takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) replaces: Option<Digest>,
     pub(crate) session: BlockId,
     pub(crate) call: String,
     pub(crate) tool: String,
@@ -89,7 +92,7 @@ pub struct Approval {
 json_text!(Approval, "approval", 1024);
 
 impl Request {
-    /// Its own, unless it replaces an answered request, whose id it keeps.
+    /// No other request has it.
     pub fn id(&self) -> String {
         self.0.id.to_string()
     }
@@ -129,6 +132,11 @@ impl Request {
         let signature =
             approver.sign(DOMAIN, &[self.to_json().as_bytes(), stored::write(&answer).as_bytes()]);
         Approval { v: Version, answer, approver: approver.public(), signature }
+    }
+
+    /// What a permit uses up. A request shares it with those that it replaces.
+    pub(crate) fn nonce(&self) -> Digest {
+        self.0.replaces.unwrap_or(self.0.id)
     }
 
     pub(crate) fn digest(&self) -> Digest {

@@ -140,7 +140,7 @@ fn diagnose<'t>(
 }
 
 fn is_cut_short(line: &str) -> bool {
-    let line = line.trim_start_matches('\u{feff}');
+    let line = line.trim_start_matches('\u{feff}').trim_end_matches('\0');
     serde_json::from_str::<serde_json::Value>(line).is_err_and(|error| error.is_eof())
 }
 

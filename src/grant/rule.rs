@@ -16,7 +16,7 @@ use crate::resource::url::DEFAULT_PORT;
 pub(crate) const PHASE: &str = "phase";
 /// Starts the context key that says whether a tool's latest call succeeded.
 pub(crate) const AFTER: &str = "after:";
-/// As [`AFTER`], for any call so far. Ask and deny rules use it, so that a failure lifts neither.
+/// As [`AFTER`], for any call so far. Rules that hold a call back use it, so that a failure lifts none.
 pub(crate) const EVER: &str = "ever:";
 
 /// The tool that a context key waits for.

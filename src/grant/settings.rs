@@ -163,6 +163,15 @@ impl Default for Controls {
 }
 
 impl Controls {
+    /// The patterns of tools in its transitions and sequences.
+    pub(crate) fn watched_tools(&self) -> impl Iterator<Item = &Glob> {
+        let steps = self.monitors.iter().flat_map(|monitor| match &monitor.watch {
+            Watch::Sequence(steps) => steps.as_slice(),
+            _ => &[],
+        });
+        self.transitions.iter().map(|transition| &transition.on).chain(steps)
+    }
+
     pub(crate) fn check(&self) -> Result<(), PolicyError> {
         let sizes = [self.marks.len(), self.reach.len(), self.phases.len(), self.transitions.len()];
         if sizes.iter().any(|size| *size > MAX_SETTINGS) || self.monitors.len() > 16 {

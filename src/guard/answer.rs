@@ -231,13 +231,14 @@ impl Trial<'_, '_> {
             key: ask.key(),
         };
         // A request that replaces another shares its one use, which is on record until it expires.
-        let (id, expires) = match self.call.answered.as_deref() {
-            Some(Answered { request, .. }) => (request.0.id, request.expires()),
-            None => (core.shared.seed.id(), self.now + core.config.request_ttl),
+        let (replaces, expires) = match self.call.answered.as_deref() {
+            Some(Answered { request, .. }) => (Some(request.nonce()), request.expires()),
+            None => (None, self.now + core.config.request_ttl),
         };
         Request(Box::new(Asked {
             v: Version,
-            id,
+            id: core.shared.seed.id(),
+            replaces,
             session: self.call.session.id(),
             call: self.call_id(),
             tool: self.call.tool.to_owned(),

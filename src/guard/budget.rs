@@ -62,13 +62,13 @@ impl Gauge {
         let effects = case.effects;
         match &self.limit.meter {
             Meter::Effects(action) => {
-                let repeats = match action {
-                    Action::Run => case.repeats.runs,
-                    Action::Net => case.repeats.connections,
+                let correction = match action {
+                    Action::Run => case.correction.runs,
+                    Action::Net => case.correction.connections,
                     _ => 0,
                 };
-                effects.iter().filter(|effect| effect.action == action).count() as u64
-                    + u64::from(repeats)
+                let listed = effects.iter().filter(|effect| effect.action == action).count() as u64;
+                listed.saturating_add_signed(correction.into())
             }
             Meter::Spend(unit) => effects.iter().fold(0, |sum, effect| match effect.resource {
                 Resource::Amount(amount, spent) if *spent == **unit => sum.saturating_add(amount.0),
@@ -138,7 +138,7 @@ impl Trial<'_, '_> {
             .call
             .answered
             .as_ref()
-            .map(|answered| (answered.request.0.id, answered.request.expires()));
+            .map(|answered| (answered.request.nonce(), answered.request.expires()));
         let proof = self.call.proof.filter(|_| !self.seat.chain.holders.is_empty());
         // Two requests could come of one proof, and either be answered late.
         let ttl = self.seat.guard.0.config.request_ttl;

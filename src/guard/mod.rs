@@ -23,6 +23,7 @@ mod state;
 mod watch;
 mod workflow;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,6 +74,8 @@ pub struct Guard(Arc<Core>);
 struct Core {
     policy: Policy,
     registry: Registry,
+    /// The tools that any role of the policy waits for.
+    awaited: BTreeSet<String>,
     config: Config,
     validators: Vec<(Vec<Glob>, Validator)>,
     shared: Arc<Shared>,
@@ -220,7 +223,8 @@ impl Core {
                 Pattern::parse(crate::resource::Kind::Path, pattern, &Vars::new(), &config.place)?;
             validators.push((pattern.folded_paths().cloned().collect(), Arc::clone(validate)));
         }
-        Ok(Self { policy, registry, config, validators, shared })
+        let awaited = policy.awaited_tools().map(str::to_owned).collect();
+        Ok(Self { policy, registry, awaited, config, validators, shared })
     }
 }
 

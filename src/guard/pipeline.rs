@@ -23,7 +23,7 @@ use crate::ledger::Charge;
 use crate::registry::Entry;
 use crate::registry::plain::PlainEffects;
 use crate::registry::reader::{Reader, Reading};
-use crate::shell::Repeats;
+use crate::shell::Tally;
 use crate::timestamp::Timestamp;
 
 /// How far a proof's time may be from the guard's, either way.
@@ -77,7 +77,7 @@ pub(super) struct Case<'c> {
     pub(super) args: &'c Value,
     /// The first is always `tool`.
     pub(super) effects: &'c [CallEffect<'c>],
-    pub(super) repeats: Repeats,
+    pub(super) correction: Tally,
     pub(super) expects_destination: bool,
 }
 
@@ -115,7 +115,7 @@ pub(super) fn run<'a>(
                 sent,
                 args: sent,
                 effects: &effects,
-                repeats: Repeats::default(),
+                correction: Tally::default(),
                 expects_destination,
             }),
             Err(refusal) => Ending::Denied(trial.deny(refusal, None)),
@@ -163,7 +163,7 @@ impl<'a, 't> Trial<'a, 't> {
             sent,
             args: &args,
             effects,
-            repeats: reading.repeats,
+            correction: reading.correction,
             expects_destination: *expects_destination,
         };
         let ending = match read {

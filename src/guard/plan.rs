@@ -1,5 +1,7 @@
 //! What a token's blocks say together, worked out once so that a call need not ask each.
 
+use std::collections::BTreeMap;
+
 use super::builder::Config;
 use crate::effect::{Action, BUILT_IN, CallEffect};
 use crate::grant::rule::{Rule, awaited_tool};
@@ -31,9 +33,10 @@ pub(super) struct Plan {
     pub(super) has_reach: bool,
     pub(super) has_monitors: bool,
     pub(super) watches_loops: bool,
-    /// The links whose state holds the phase, and the tools that have succeeded.
+    /// The link whose state holds the phase.
     pub(super) phases: Option<usize>,
-    pub(super) successes: Option<usize>,
+    /// Sorted: each tool that a rule waits for, and the first link with such a rule.
+    waits: Box<[(Box<str>, usize)]>,
 }
 
 impl Plan {
@@ -83,8 +86,14 @@ impl Plan {
                 .flat_map(|c| &c.monitors)
                 .any(|m| matches!(m.watch, Watch::Loop { .. })),
             phases: controls().position(|controls| !controls.phases.is_empty()),
-            successes: grants.iter().position(|grant| awaited(grant).next().is_some()),
+            waits: waits(&grants),
         }
+    }
+
+    /// The link whose state holds `tool`'s outcomes, if a rule waits for it.
+    pub(super) fn waits_for(&self, tool: &str) -> Option<usize> {
+        let at = self.waits.binary_search_by(|(other, _)| other.as_ref().cmp(tool)).ok()?;
+        self.waits.get(at).map(|(_, link)| *link)
     }
 
     /// The most that matching these effects to labelled paths could take.
@@ -115,12 +124,18 @@ impl Plan {
     }
 }
 
-/// The tools whose success a grant's rules wait for.
-pub(super) fn awaited(grant: &Grant) -> impl Iterator<Item = &str> {
-    grant.rules().flat_map(|rule| &rule.tests).filter_map(|test| match test {
-        Test::Context { key, .. } => awaited_tool(key),
-        _ => None,
-    })
+fn waits(grants: &[&Grant]) -> Box<[(Box<str>, usize)]> {
+    let mut first = BTreeMap::new();
+    for (link, grant) in grants.iter().enumerate() {
+        for test in grant.rules().flat_map(|rule| &rule.tests) {
+            if let Test::Context { key, .. } = test
+                && let Some(tool) = awaited_tool(key)
+            {
+                first.entry(tool).or_insert(link);
+            }
+        }
+    }
+    first.into_iter().map(|(tool, link)| (tool.into(), link)).collect()
 }
 
 /// Whether the first grant can never be stricter about `action` than those after it.

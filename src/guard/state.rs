@@ -87,7 +87,7 @@ pub(super) struct Node {
     pub(super) names: Names,
     pub(super) phase: Option<String>,
     /// The tools that rules wait for, and that have ever succeeded.
-    pub(super) succeeded: Vec<String>,
+    pub(super) succeeded: BTreeSet<String>,
     /// Those of them whose latest call failed.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) failed_since: BTreeSet<String>,
@@ -108,7 +108,7 @@ impl Node {
             reads: PrivateReads::NONE,
             names: Names::NONE,
             phase: None,
-            succeeded: Vec::new(),
+            succeeded: BTreeSet::new(),
             failed_since: BTreeSet::new(),
             tracks: Vec::new(),
             last_tool: String::new(),

@@ -2,7 +2,6 @@
 //!
 //! Only the host or a reported result changes them, never an argument.
 
-use super::plan::awaited;
 use super::session::{Seat, Session};
 use super::state::{Family, Node, lock};
 use crate::audit::{Kind, Record};
@@ -20,9 +19,12 @@ impl Context for Situation<'_> {
     fn value(&self, key: &str) -> &str {
         let node = |link: Option<usize>| self.family.node(*self.seat.slots.get(link?)?);
         let value = match awaited_tool(key) {
-            Some(tool) => node(self.seat.plan.successes)
-                .filter(|node| node.succeeded.iter().any(|t| t == tool))
-                .filter(|node| key.starts_with(EVER) || !node.failed_since.contains(tool))
+            Some(tool) if key.starts_with(EVER) => {
+                let mut nodes = self.seat.nodes(self.family);
+                nodes.any(|node| node.succeeded.contains(tool)).then_some("yes")
+            }
+            Some(tool) => node(self.seat.plan.waits_for(tool))
+                .filter(|node| node.succeeded.contains(tool) && !node.failed_since.contains(tool))
                 .map(|_| "yes"),
             None if key == PHASE => {
                 node(self.seat.plan.phases).and_then(|node| self.seat.phase_in(node))
@@ -78,18 +80,17 @@ impl Session {
 
     pub(super) fn record_outcome(&self, tool: &str, succeeded: bool) {
         let seat = &self.0;
-        if seat.plan.successes.is_some() {
-            let is_awaited = seat.chain.grants().flat_map(awaited).any(|awaited| awaited == tool);
-            seat.with_link(seat.plan.successes, |node| {
-                let was_recorded = node.succeeded.iter().any(|known| known == tool);
-                if succeeded {
-                    node.failed_since.remove(tool);
-                    node.succeeded.extend((is_awaited && !was_recorded).then(|| tool.to_owned()));
-                } else if was_recorded {
-                    node.failed_since.insert(tool.to_owned());
-                }
-            });
-        }
+        // A child that is made later may have an ask or deny rule that waits for the tool.
+        let own =
+            || seat.slots.len().checked_sub(1).filter(|_| seat.guard.0.awaited.contains(tool));
+        seat.with_link(seat.plan.waits_for(tool).or_else(own), |node| {
+            if succeeded {
+                node.failed_since.remove(tool);
+                node.succeeded.insert(tool.to_owned());
+            } else if node.succeeded.contains(tool) {
+                node.failed_since.insert(tool.to_owned());
+            }
+        });
         let moved = seat.with_link(seat.plan.phases.filter(|_| succeeded), |node| {
             let mut transitions = seat.controls()?.transitions.iter();
             let step = transitions

@@ -4,6 +4,7 @@ pub(crate) mod controls;
 mod file;
 pub(crate) mod packs;
 pub(crate) mod role;
+mod spoiled;
 pub(crate) mod terms;
 
 use std::collections::BTreeMap;
@@ -19,7 +20,7 @@ use self::terms::{RoleRef, Terms};
 use crate::effect::Action;
 use crate::error::PolicyError;
 use crate::grant::Verdict;
-use crate::grant::rule::{AFTER, PHASE};
+use crate::grant::rule::{AFTER, EVER, PHASE};
 use crate::grant::settings::{MAX_LIMITS, Meter};
 use crate::registry::Catalogue;
 use crate::registry::autorun::FileLists;
@@ -118,6 +119,7 @@ impl Policy {
     /// Defines a trust zone.
     pub fn zone(mut self, name: &str, zone: Zone) -> Result<Self, PolicyError> {
         zone.paths.iter().try_for_each(|path| self.check_tightening(Kind::Path, path))?;
+        zone.tools.iter().try_for_each(|tool| spoiled::check_tool(&tool.to_string()))?;
         let contents = self.edit();
         contents.catalogue.zones.retain(|(other, _)| other != name);
         contents
@@ -216,6 +218,13 @@ impl Policy {
         self.0.roles.get(name).ok_or_else(|| PolicyError::unknown("role", name, self.role_names()))
     }
 
+    /// The tools whose success its roles' rules wait for.
+    pub(crate) fn awaited_tools(&self) -> impl Iterator<Item = &str> {
+        let rules = self.0.roles.values().flat_map(|role| &role.rules);
+        let conditions = rules.flat_map(|(.., rule)| &rule.conditions);
+        conditions.filter_map(|(key, _)| key.strip_prefix(AFTER))
+    }
+
     /// A misspelt action, tool or phase in a deny rule would fail open. A policy with no tools is
     /// an issuer's, and cannot be checked.
     pub(crate) fn check_references(&self) -> Result<(), PolicyError> {
@@ -281,8 +290,10 @@ impl Policy {
         } else if let Some(zone) = reached.find(|zone| !self.0.zones.contains_key(*zone)) {
             Err(PolicyError::unknown("zone", zone, zones()))
         } else {
-            role.settings.controls.check()
+            let mut tools = role.settings.controls.watched_tools();
+            tools.try_for_each(|tool| spoiled::check_tool(&tool.to_string()))
         };
+        let mistake = mistake.and_then(|()| role.settings.controls.check());
         mistake.map_err(|error| error.at(role.position))?;
         role.marks.iter().try_for_each(|(_, rule)| self.check_tightening(Kind::Path, rule))?;
         role.rules.iter().try_for_each(|(verdict, action, rule)| match verdict {
@@ -293,11 +304,9 @@ impl Policy {
 
     /// For a pattern that fails open when it matches nothing, as a literal `*.{pem,key}` would.
     fn check_tightening(&self, kind: Kind, rule: &Rule) -> Result<(), PolicyError> {
-        if kind != Kind::Command && has_alternatives(&rule.pattern) {
-            let mistake =
-                PolicyError::new(format!("in `{}`, braces list no alternatives", rule.pattern));
-            return Err(mistake.suggest("write a pattern for each").at(rule.position));
-        }
+        spoiled::check_braces(kind, &rule.pattern)
+            .and_then(|()| rule.tools.iter().try_for_each(|tool| spoiled::check_tool(tool)))
+            .map_err(|error| error.at(rule.position))?;
         self.check_pattern(kind, rule)
     }
 
@@ -305,6 +314,13 @@ impl Policy {
     fn check_pattern(&self, kind: Kind, rule: &Rule) -> Result<(), PolicyError> {
         if rule.conditions.iter().flat_map(|(_, values)| values).any(String::is_empty) {
             return Err(PolicyError::new("a condition's value is empty").at(rule.position));
+        }
+        let reserved = rule.conditions.iter().find(|(key, values)| {
+            key.starts_with(EVER) || key.starts_with(AFTER) && values.iter().any(|v| v != "yes")
+        });
+        if let Some((key, _)) = reserved {
+            let mistake = PolicyError::new(format!("`{key}` cannot name a fact"));
+            return Err(mistake.suggest("to wait for a tool, use `after`").at(rule.position));
         }
         let texts = self.members(kind, rule)?;
         // A set's members were checked as they joined it.
@@ -366,11 +382,6 @@ impl fmt::Debug for Policy {
             .field("roles", &roles)
             .finish()
     }
-}
-
-fn has_alternatives(pattern: &str) -> bool {
-    let mut braced = pattern.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
-    braced.any(|(inside, _)| inside.contains(','))
 }
 
 /// `text` as a TOML string that is also safe to print.

@@ -239,7 +239,8 @@ impl Rule {
         self.when(PHASE, phase)
     }
 
-    /// Holds only once `tool` has succeeded. A later failure ends an allow rule, but no ask or deny.
+    /// Holds only once `tool` has succeeded. A later failure ends what the rule lets through, but
+    /// not what it holds back.
     pub fn after(self, tool: &str) -> Self {
         self.when(&format!("{AFTER}{tool}"), "yes")
     }

@@ -172,11 +172,9 @@ impl Terms<'_> {
         let [mut allows, mut offers, mut asks, mut denies] = [const { Vec::new() }; 4];
         for (verdict, action, rule) in &role.rules {
             for pattern in self.patterns(action.kind(), rule)? {
-                let exact = || lower(*verdict, action, rule, &pattern.exact, false);
-                let generous = pattern
-                    .generous
-                    .iter()
-                    .flat_map(|tests| lower(*verdict, action, rule, tests, true));
+                let exact = || lower(action, rule, &pattern.exact, false);
+                let generous =
+                    pattern.generous.iter().flat_map(|tests| lower(action, rule, tests, true));
                 match verdict {
                     Verdict::Allow => allows.extend(exact()),
                     Verdict::Deny => denies.extend(generous),
@@ -240,13 +238,7 @@ pub(crate) fn expiry(start: Timestamp, ttl: Duration) -> Timestamp {
 }
 
 /// One rule for each tool that `rule` is tied to.
-fn lower(
-    verdict: Verdict,
-    action: &Action,
-    rule: &Rule,
-    pattern: &[Test],
-    tightens: bool,
-) -> Vec<rule::Rule> {
+fn lower(action: &Action, rule: &Rule, pattern: &[Test], tightens: bool) -> Vec<rule::Rule> {
     let conditions = rule.conditions.iter().map(|(key, values)| {
         let mut values = values.clone();
         // A fact that the host left out could have any value.
@@ -254,7 +246,7 @@ fn lower(
         values.sort_unstable();
         values.dedup();
         let key = match key.strip_prefix(AFTER) {
-            Some(tool) if verdict != Verdict::Allow => format!("{EVER}{tool}"),
+            Some(tool) if tightens => format!("{EVER}{tool}"),
             _ => key.clone(),
         };
         Test::Context { key: key.into(), values: values.into() }

@@ -47,15 +47,23 @@ impl<'c> Reader<'_, 'c> {
             match step {
                 Step::Refused(limit) => return Err(Fault::TooLarge(limit.into())),
                 Step::Unread(construct) => self.push(&RUN, Resource::Unread(construct)),
-                Step::Run { words, aliases, outward } => self
-                    .push(&RUN, Resource::Command(Box::new(Command { words, aliases, outward }))),
-                Step::Repeats(repeats) => {
-                    self.reading.repeats.add(repeats);
+                Step::Run { words, aliases, outward } => {
+                    self.reading.correction.runs -= 1;
+                    self.push(
+                        &RUN,
+                        Resource::Command(Box::new(Command { words, aliases, outward })),
+                    )
+                }
+                Step::Tally(tally) => {
+                    self.reading.correction.add(tally);
                     Ok(())
                 }
                 Step::Env(variable) => self.push(&ENV, Resource::Name(variable.into())),
                 Step::Net(url) => match Url::parse(&url) {
-                    Ok(url) => self.push(&NET, Resource::Url(url.into_owned())),
+                    Ok(url) => {
+                        self.reading.correction.connections -= 1;
+                        self.push(&NET, Resource::Url(url.into_owned()))
+                    }
                     Err(problem) => {
                         self.push(&RUN, Resource::Unread(format!("a URL that {problem}")))
                     }

@@ -14,7 +14,7 @@ use crate::resource::amount::Amount;
 use crate::resource::path::{Path, Place};
 use crate::resource::url::Url;
 use crate::resource::{Kind, Problem, Resource, check_name, recipient};
-use crate::shell::Repeats;
+use crate::shell::Tally;
 
 const MAX_EFFECTS: usize = 4096;
 pub(super) const TOO_MANY: Problem = "has more than 4,096 effects";
@@ -28,7 +28,8 @@ pub(super) static AUTORUN: Action = Action::Autorun;
 pub(crate) struct Reading<'c> {
     /// The first is always `tool`.
     pub(crate) effects: SmallVec<[CallEffect<'c>; 3]>,
-    pub(crate) repeats: Repeats,
+    /// What budgets add to the number of `run` and `net` effects.
+    pub(crate) correction: Tally,
     /// The words of a template or an argv.
     pub(crate) argv: Option<Vec<String>>,
     /// The tool declares a destination, whether or not this call gives one.

@@ -12,6 +12,7 @@ use super::test::{Comparison, Field, Test};
 use super::url::{DEFAULT_PORT, Url, has_scheme};
 use super::{Kind, Problem, check_name, recipient};
 use crate::error::{PolicyError, nearest};
+use crate::screen::strip;
 
 const NOT_ABSOLUTE: Problem = "is not an absolute path";
 
@@ -170,7 +171,7 @@ fn path(text: &str, variable_root: Option<&str>, place: &Place) -> Result<Patter
     let mut generous = Vec::new();
     let spellings = [resolved, written, granted].map(|root| fold(&format!("{root}{tail}")));
     // A stray space at the end must not switch a deny rule off.
-    let trimmed = spellings.iter().map(|text| text.trim_end()).filter(|text| !text.ends_with('/'));
+    let trimmed = spellings.iter().map(|text| text.trim_end().trim_end_matches('/'));
     for text in spellings.iter().map(String::as_str).chain(trimmed) {
         let glob = Glob::new(text);
         if !glob.is_tree() {
@@ -327,9 +328,14 @@ fn command(text: &str, vars: &Vars) -> Result<Result<Pattern, Problem>, PolicyEr
             if bare == "..." || bare.contains(['*', '|', ';', '&', '<', '>']) {
                 return Ok(Err("has an unquoted `*` or shell operator, or `...` before its end"));
             }
-            if bare.contains(['…', '“', '”', '‘', '’']) || bare.starts_with(['–', '—'])
+            let is_dash = |c| matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}');
+            if bare.contains(['…', '“', '”', '‘', '’'])
+                || bare.trim_start_matches('-').starts_with(is_dash)
             {
                 return Ok(Err("has a typographic dash, quote or `…`, which no program takes"));
+            }
+            if strip(bare) != bare {
+                return Ok(Err("has an invisible character outside quotes"));
             }
             if after.is_empty() && !open && has_joined_dots(bare) {
                 return Ok(Err("has no space before its `...`, nor quotes round its last word"));

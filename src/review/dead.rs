@@ -20,7 +20,8 @@ use crate::resource::test::{Field, Subject, Test};
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct DeadRule {
     pub(super) line: Option<usize>,
-    pub(super) verdict: Verdict,
+    /// Absent for a tool that a zone, a transition or a sequence names.
+    pub(super) verdict: Option<Verdict>,
     pub(super) action: Action,
     pub(super) pattern: String,
     pub(super) reason: String,
@@ -43,14 +44,33 @@ pub(super) fn find(
             .or_else(|| unopened(*verdict, &compiled, &whole));
         dead.extend(reason.map(|reason| DeadRule {
             line: rule.position.map(|at| at.line),
-            verdict: *verdict,
+            verdict: Some(*verdict),
             action: action.clone(),
             pattern: rule.pattern.clone(),
             reason,
         }));
     }
     dead.sort_by_key(|rule| rule.line);
+    dead.extend(stray_tools(scope, role));
     Ok(dead)
+}
+
+fn stray_tools(scope: &Scope<'_>, role: &Role) -> Vec<DeadRule> {
+    let (policy, controls) = (scope.policy, &role.settings.controls);
+    let zones = policy.0.catalogue.zones.iter().filter(|_| !controls.reach.is_empty());
+    let zoned = zones.map(|(zone, tool)| (tool, format!("the zone `{zone}`")));
+    let watched = controls.watched_tools().map(|tool| (tool, "a transition or sequence".into()));
+    let is_stray = |tool: &Glob| {
+        policy.tool_names().next().is_some() && !policy.tool_names().any(|name| tool.matches(name))
+    };
+    let dead = |(tool, place): (&Glob, String)| DeadRule {
+        line: None,
+        verdict: None,
+        action: Action::Tool,
+        pattern: tool.to_string(),
+        reason: format!("{place} names it, but no tool matches{}", hint(scope, &tool.to_string())),
+    };
+    zoned.chain(watched).filter(|(tool, _)| is_stray(tool)).map(dead).collect()
 }
 
 fn stray_tie(scope: &Scope<'_>, rule: &Rule) -> Option<String> {

@@ -2,6 +2,7 @@
 //! apart" are said only when certain.
 
 use super::stand_ins::could_be_stand_in;
+use crate::grant::rule::{EVER, awaited_tool};
 use crate::resource::Resource;
 use crate::resource::command::Command;
 use crate::resource::fold::fold;
@@ -56,7 +57,9 @@ fn implies(narrow: &Test, wide: &Test) -> bool {
             .zip(range(wide))
             .is_some_and(|((low, high), (least, most))| least <= low && high <= most),
         (Test::Context { key, values }, Test::Context { key: same, values: allowed }) => {
-            key == same && values.iter().all(|value| allowed.contains(value))
+            let implies_ever =
+                same.strip_prefix(EVER).is_some_and(|t| awaited_tool(key) == Some(t));
+            (key == same || implies_ever) && values.iter().all(|value| allowed.contains(value))
         }
         _ => false,
     }

@@ -99,7 +99,8 @@ impl Route {
 impl DeadRule {
     fn line(&self) -> String {
         let place = self.line.map(|line| format!("line {line}: ")).unwrap_or_default();
-        format!("{place}{}.{} `{}`: {}", self.verdict, self.action, self.pattern, self.reason)
+        let verdict = self.verdict.map(|verdict| format!("{verdict}.")).unwrap_or_default();
+        format!("{place}{verdict}{} `{}`: {}", self.action, self.pattern, self.reason)
     }
 }
 

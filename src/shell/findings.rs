@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Repeats, Step};
+use super::{Step, Tally};
 
 #[derive(Default)]
 pub(super) struct Findings {
     steps: Vec<Step>,
     seen: BTreeSet<Step>,
-    repeats: Repeats,
+    pub(super) tally: Tally,
     work: usize,
     depth: usize,
     refused: bool,
@@ -27,6 +27,13 @@ impl Findings {
     }
 
     pub(super) fn push(&mut self, step: Step) {
+        let runs = matches!(step, Step::Run { .. }).into();
+        self.tally.add(Tally { runs, connections: matches!(step, Step::Net(_)).into() });
+        self.push_uncounted(step);
+    }
+
+    /// For another spelling of a step that has been counted.
+    pub(super) fn push_uncounted(&mut self, step: Step) {
         let size = match &step {
             Step::Run { words, aliases, .. } => {
                 words.iter().chain(aliases).map(|word| word.len() + 1).sum()
@@ -36,16 +43,10 @@ impl Findings {
             | Step::Net(text)
             | Step::Unread(text)
             | Step::Refused(text) => text.len(),
-            Step::Repeats(_) => 0,
+            Step::Tally(_) => 0,
         };
-        if !self.charge(size) {
+        if !self.charge(size) || self.seen.contains(&step) {
             return;
-        }
-        if self.seen.contains(&step) {
-            let runs = matches!(step, Step::Run { .. }).into();
-            return self
-                .repeats
-                .add(Repeats { runs, connections: matches!(step, Step::Net(_)).into() });
         }
         if self.steps.len() == MAX_STEPS {
             return self.refuse(format!("a command with more than {MAX_STEPS} distinct effects"));
@@ -99,8 +100,8 @@ impl Findings {
     }
 
     pub(super) fn into_steps(mut self) -> Vec<Step> {
-        if self.repeats != Repeats::default() && !self.refused {
-            self.steps.push(Step::Repeats(self.repeats));
+        if self.tally != Tally::default() && !self.refused {
+            self.steps.push(Step::Tally(self.tally));
         }
         self.steps
     }

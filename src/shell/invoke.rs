@@ -82,17 +82,17 @@ impl Reader<'_> {
                 }
             }
         }
+        let run = |words| Step::Run {
+            words,
+            aliases: aliases.iter().copied().map(str::to_owned).collect(),
+            outward: line.entry.is(Trait::Outward),
+        };
+        self.findings.push(run(line.words.clone()));
         // `npm x` is judged as `npm exec` too, so that a short form slips past no rule.
         let later = line.words.iter().skip(line.full_names.len());
-        let in_full = line.full_names.iter().chain(later).cloned().collect();
-        let spelled_out = Some(in_full).filter(|words| *words != line.words);
-        for words in [line.words.clone()].into_iter().chain(spelled_out) {
-            let aliases = aliases.iter().copied().map(str::to_owned).collect();
-            self.findings.push(Step::Run {
-                words,
-                aliases,
-                outward: line.entry.is(Trait::Outward),
-            });
+        let in_full: Vec<_> = line.full_names.iter().chain(later).cloned().collect();
+        if in_full != line.words {
+            self.findings.push_uncounted(run(in_full));
         }
     }
 

@@ -53,25 +53,33 @@ pub(crate) enum Step {
     File { access: Access, path: String, recursive: bool, autorun: bool },
     /// An http(s) URL, with its scheme.
     Net(String),
-    /// How often the script repeats a `Run` or a `Net` that is listed once. Budgets count these.
-    Repeats(Repeats),
+    /// What budgets count in place of the `Run` and `Net` steps.
+    Tally(Tally),
     /// A noun phrase for something that is not understood.
     Unread(String),
     /// The limit that was passed. Reading stopped there, so the call must be denied.
     Refused(String),
 }
 
-/// The steps that a script has more than once. Each is judged once, and charged every time.
+/// The commands and connections of a script. Steps are no measure of these: a repeat is listed
+/// once, and one command may be listed in several readings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Repeats {
-    pub(crate) runs: u32,
-    pub(crate) connections: u32,
+pub(crate) struct Tally {
+    pub(crate) runs: i32,
+    pub(crate) connections: i32,
 }
 
-impl Repeats {
+impl Tally {
     pub(crate) fn add(&mut self, more: Self) {
         self.runs = self.runs.saturating_add(more.runs);
         self.connections = self.connections.saturating_add(more.connections);
+    }
+
+    fn larger(self, other: Self) -> Self {
+        Self {
+            runs: self.runs.max(other.runs),
+            connections: self.connections.max(other.connections),
+        }
     }
 }
 

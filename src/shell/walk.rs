@@ -210,6 +210,7 @@ impl<'a> Reader<'a> {
                 _ => Arg::expand(&word.atoms, &mut self.findings),
             })
             .collect();
+        let before = self.findings.tally;
         let outcome = self.command(&as_dash, bases);
         if !words.iter().any(|word| has_braces(&word.atoms)) {
             return outcome;
@@ -225,7 +226,11 @@ impl<'a> Reader<'a> {
                 as_bash.push(arg);
             }
         }
-        outcome.or(self.command(&as_bash, bases))
+        // Only one of the two shells runs it.
+        let under_dash = std::mem::replace(&mut self.findings.tally, before);
+        let outcome = outcome.or(self.command(&as_bash, bases));
+        self.findings.tally = self.findings.tally.larger(under_dash);
+        outcome
     }
 }
 

@@ -262,6 +262,13 @@ fn rules_that_can_never_match_are_found() {
         ("ask.spend = '> 90 USD'\ndeny.spend = '> 50 USD'", "the deny rule `> 50 USD`"),
         ("allow.net = 'a.example.com/x'\ndeny.net = '*.example.com'", "always wins"),
         ("ask.write = '@build-files'", "opens nothing"),
+        (
+            "allow.read = [{ pattern = '/w', after = 'pay' }]
+            deny.read = [{ pattern = '/w', after = 'pay' }]",
+            "always wins",
+        ),
+        ("monitor.sequence.steps = ['inbox', 'mial']", "no tool matches; did you mean `mail`?"),
+        ("reach.hr.never = ['hr']\n[zones.hr]\ntools = ['pay*', 'hr_*']", "the zone `hr` names it"),
     ] {
         let dead = report(&format!("allow.tool = '*'\n{rules}"))["dead_rules"].clone();
         assert_eq!(dead.as_array().unwrap().len(), 1, "{rules}: {dead}");

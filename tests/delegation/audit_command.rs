@@ -62,6 +62,7 @@ fn it_names_the_line_and_the_kind_of_tampering() {
     finds("line 2: reordered: event 1 is due here, but is on line 4", |log| log.swap(1, 3));
     finds("line 4: repeated", |log| log.insert(3, log[1].clone()));
     finds("line 6: cut off", |log| log[5].truncate(100));
+    finds("line 6: cut off", |log| log[5].replace_range(100.., "\0\0\0"));
     finds("line 6: forged", |log| *log = lines(&signed_log("forger", "/w/a")));
 }
 

@@ -152,6 +152,28 @@ fn a_script_pays_for_each_repeat_of_a_command_or_a_connection() {
 }
 
 #[test]
+fn a_command_that_is_read_in_two_ways_is_paid_for_once() {
+    for (command, action, cost) in [
+        ("cargo t", "run", 1),
+        ("cargo b; cargo b", "run", 2),
+        ("ls; mkdir -p src/{a,b}", "run", 2),
+        ("git push https://docs.rs/r {main,dev}", "net", 1),
+        ("curl https://docs.rs/a; curl https://docs.rs/{a,b}", "net", 3),
+    ] {
+        let is_spent = |budget| {
+            let policy = format!(
+                "version = 1\ntools.shell.run = 'command'
+                roles.agent = {{ ttl = '1h', otherwise = 'ask', budget.{action} = {budget} }}"
+            );
+            let (_, agent) = start(builder_for(&policy), "agent");
+            let code = agent.check("shell", json!({ "command": command }), at(0)).code();
+            code == Some(Code::BudgetSpent)
+        };
+        assert_eq!([cost - 1, cost].map(is_spent), [true, false], "{command}");
+    }
+}
+
+#[test]
 fn each_unit_has_a_cap_of_its_own() {
     let policy = edited(POLICY, r#"spend = "150 USD""#, r#"spend = ["150 USD", "50 EUR"]"#);
     let (_, lead) = start(builder_for(&policy), "lead");

@@ -106,6 +106,23 @@ fn the_audit_log_verifies_and_tells_the_story() {
     assert_eq!((events[3].by(), events[3].rule()), (&["ann".to_owned()][..], Some("write /w")));
 }
 
+/// From another session: `export` succeeded and then failed, and a zone came up while `post` waited.
+#[test]
+fn successes_and_a_request_that_replaced_another_keep_their_meaning() {
+    let snapshot = include_bytes!("../golden/history-v1.snapshot");
+    let builder = builder_for(include_str!("../golden/history-v1.toml")).restore(snapshot);
+    let token = include_str!("../golden/history-v1.token").parse().unwrap();
+    let session = builder.build().unwrap().open(&token).resume(at(10)).unwrap();
+    let rulings = ["ship", "mail"].map(|tool| ruling(session.check(tool, "{}", at(10))));
+    assert_eq!(rulings, [denied(Code::NoRule), denied(Code::DenyRule)]);
+
+    let stored = include_str!("../golden/history-v1.request").trim();
+    let request: Request = stored.parse().unwrap();
+    assert!(stored.contains("\"replaces\"") && stored.contains("\"key\""));
+    assert_eq!(request.to_json(), stored);
+    assert_eq!(ruling(session.answer(&request, Answer::Once, at(10))), ALLOWED);
+}
+
 #[test]
 fn a_later_version_is_refused_by_name() {
     let later = |text: &str| edited(text, "{\"v\":1", "{\"v\":2");

@@ -189,6 +189,7 @@ fn a_request_and_the_one_that_replaces_it_give_one_permit_between_them() {
     let first = request(send(&here, "eve@example.org", 0));
     assert_eq!(ruling(here.check("inbox", "{}", at(0))), ALLOWED);
     let second = request(here.answer(&first, Reply::signed(&yes(&first)), at(0)));
+    assert_ne!(first.id(), second.id(), "a yes that is sent twice must not find the second");
 
     assert_eq!(store.check(here.answering(&second, Reply::signed(&yes(&second))), 0), ALLOWED);
     let again = store.check(there.answering(&first, Reply::signed(&yes(&first))), 0);

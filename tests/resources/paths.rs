@@ -199,10 +199,11 @@ fn windows_refuses_names_that_alias_another_file() {
 
 #[test]
 fn a_stray_space_after_a_deny_pattern_does_not_switch_it_off() {
-    let session = session("allow.read = ['/w']\ndeny.read = ['**/.env ', '/w/keys\u{a0}', '/w/ ']");
+    let session =
+        session("allow.read = ['/w']\ndeny.read = ['**/.env ', '/w/keys\u{a0}', '/w/hr/ ']");
     expect(
         &session,
         "read",
-        &[(".env", DENIED), ("keys/a", DENIED), (".env ", DENIED), ("a", ALLOW)],
+        &[(".env", DENIED), ("keys/a", DENIED), (".env ", DENIED), ("hr/a", DENIED), ("a", ALLOW)],
     );
 }

@@ -114,6 +114,17 @@ fn a_deny_rule_that_an_editor_has_spoiled_is_refused() {
         ("deny.run = ['cargo test …']", "typographic"),
         ("deny.run = ['cargo test —release ...']", "typographic"),
         ("deny.run = ['rm “a b”']", "typographic"),
+        ("deny.run = ['git push \u{2011}\u{2011}force ...']", "typographic"),
+        ("deny.run = ['git push -\u{2212}force ...']", "typographic"),
+        ("deny.run = ['git push ...\u{200b}']", "invisible"),
+        ("deny.run = ['git {push,reset} ...']", "braces list no alternatives"),
+        ("deny.read = ['/w/{secrets,${workspace}}']", "braces list no alternatives"),
+        ("deny.read = ['/w/{${workspace},secrets}']", "braces list no alternatives"),
+        ("deny.read = [\"/ann's/{a,b}\"]", "braces list no alternatives"),
+        ("deny.read = [{ pattern = '/w', tools = ['{rd,cat}'] }]", "braces list no alternatives"),
+        ("deny.read = [{ pattern = '/w', tools = ['rd '] }]", "white space"),
+        ("deny.read = [{ pattern = '/w', when = { 'after:a' = 'true' } }]", "cannot name a fact"),
+        ("deny.read = [{ pattern = '/w', when = { 'ever:a' = 'yes' } }]", "cannot name a fact"),
         ("deny.run = ['cargo test...']", "no space before"),
         ("deny.read = ['**/*.{pem,key}']", "braces list no alternatives"),
         ("ask.write = ['/w/{a,b}']", "braces list no alternatives"),
@@ -130,7 +141,15 @@ fn a_deny_rule_that_an_editor_has_spoiled_is_refused() {
             "{error}"
         );
     }
-    let sound = "deny.run = ['go test ./...', \"git diff 'main...'\", \"echo '…'\"]";
+    for tools in [
+        "[zones.hr]\ntools = ['{hr,pay}']",
+        "monitor.sequence = { steps = ['{hr,pay}', 'post'] }",
+        "phases = ['a', 'b']\ntransitions = [{ from = 'a', to = 'b', on = '{hr,pay}' }]",
+    ] {
+        let error = Policy::from_toml(&format!("version = 1\n[roles.agent]\nttl = '1h'\n{tools}"));
+        assert!(error.unwrap_err().message().contains("braces list no alternatives"), "{tools}");
+    }
+    let sound = "deny.run = ['go test ./...', \"awk '{a,b}' {} a,b {}\", \"git diff 'main...'\", \"echo '…'\"]";
     let session = crate::support::session(&format!("{sound}\nallow.run = ['...']"));
     crate::support::expect(&session, "shell", &[("echo …", crate::support::DENIED)]);
 }

@@ -30,15 +30,18 @@ fn show(step: &Step) -> String {
             format!("{verb}{} {}", if *recursive { "*" } else { "" }, path.replace('\0', "%"))
         }
         Step::Net(url) => format!("net {url}"),
-        Step::Repeats(repeats) => format!("{repeats:?}"),
+        Step::Tally(tally) => format!("{tally:?}"),
         Step::Unread(construct) => format!("unread {construct}"),
         Step::Refused(limit) => format!("refused {limit}"),
     }
 }
 
+fn show_all(steps: &[Step]) -> Vec<String> {
+    steps.iter().filter(|step| !matches!(step, Step::Tally(_))).map(show).collect()
+}
+
 fn steps(script: &str) -> Vec<String> {
-    let found = read_script(script, &PROGRAMS);
-    found.iter().filter(|step| !matches!(step, Step::Repeats(_))).map(show).collect()
+    show_all(&read_script(script, &PROGRAMS))
 }
 
 /// The script comes to exactly these steps, in any order.

@@ -268,7 +268,7 @@ fn wrappers_need_no_grant_in_the_usual_places() {
 
 #[test]
 fn an_argv_is_unwrapped_but_not_expanded() {
-    let shown = |argv: &[&str]| read_argv(argv, &PROGRAMS).iter().map(show).collect::<Vec<_>>();
+    let shown = |argv: &[&str]| show_all(&read_argv(argv, &PROGRAMS));
     assert_eq!(shown(&["cat", "~/*;$a"]), ["run cat ~/*;$a", "read ./~/*;$a"]);
     assert_eq!(shown(&["/bin/bash", "-lc", "A=1 cat ~/*"]), ["env A", "run cat ~/*", "read ~/%"]);
     assert_eq!(shown(&[]), ["unread an empty argv"]);

@@ -20,7 +20,7 @@ fn a_policy_adds_and_replaces_programs() {
         when = [{ given = ["-q"], operands = ["edit..."] }]
     "#;
     let programs = extended("render cat", entry).unwrap();
-    let shown = |script| read_script(script, &programs).iter().map(show).collect::<Vec<_>>();
+    let shown = |script| show_all(&read_script(script, &programs));
     assert_eq!(shown("render a --out b"), ["run render a --out b", "write ./b", "read ./a"]);
     assert_eq!(shown("cat --quiet a"), ["run cat --quiet a", "read ./a", "write ./a"]);
     assert_eq!(shown("cat -n")[0], "unread the `cat` option `-n`");

@@ -1,0 +1,33 @@
+//! Slips that leave a pattern matching nothing, where that would fail open.
+
+use crate::error::PolicyError;
+use crate::resource::Kind;
+
+/// Refuses `{a,b}`, which is plain text here, unless a command quotes it.
+pub(super) fn check_braces(kind: Kind, pattern: &str) -> Result<(), PolicyError> {
+    let (mut quote, mut depth, mut has_comma) = (None, 0_usize, false);
+    for c in pattern.chars() {
+        match (quote, c) {
+            (Some(open), _) => quote = quote.filter(|_| c != open),
+            (None, '\'' | '"') if kind == Kind::Command => quote = Some(c),
+            (None, '{') => depth += 1,
+            (None, ',') => has_comma |= depth > 0,
+            (None, '}') if has_comma => {
+                let mistake = format!("in `{pattern}`, braces list no alternatives");
+                return Err(PolicyError::new(mistake).suggest("write a pattern for each"));
+            }
+            (None, '}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// For a tool's name in a zone, a transition, a sequence or a rule's `tools`.
+pub(super) fn check_tool(pattern: &str) -> Result<(), PolicyError> {
+    if pattern.trim() != pattern {
+        let mistake = format!("the tool `{pattern}` starts or ends with white space");
+        return Err(PolicyError::new(mistake));
+    }
+    check_braces(Kind::Name, pattern)
+}

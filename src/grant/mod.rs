@@ -10,9 +10,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use self::rule::Rules;
+use self::rule::{Rules, awaited_tool};
 use self::settings::Settings;
 use crate::effect::Action;
+use crate::resource::test::Test;
 use crate::timestamp::Timestamp;
 
 /// The three answers, from the most lenient to the strictest.
@@ -94,5 +95,13 @@ impl Grant {
     pub(crate) fn rules(&self) -> impl Iterator<Item = &rule::Rule> {
         let gated = self.gates.iter().flat_map(|gate| gate.allows.iter().chain(gate.offers.iter()));
         gated.chain(self.denies.iter()).chain(self.asks.iter())
+    }
+
+    /// The tools whose success its rules wait for.
+    pub(crate) fn awaited_tools(&self) -> impl Iterator<Item = &str> {
+        self.rules().flat_map(|rule| &rule.tests).filter_map(|test| match test {
+            Test::Context { key, .. } => awaited_tool(key),
+            _ => None,
+        })
     }
 }

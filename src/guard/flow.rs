@@ -340,6 +340,7 @@ impl Session {
         if closed.is_some() {
             labels.untrusted = None;
         }
+        self.take_in_successes(sender);
         let is_kin = Arc::ptr_eq(&self.0.family, &sender.0.family);
         self.with_node(|node| {
             node.labels.receive(&labels, is_kin && node.reads.includes(&reads));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::builder::Config;
 use crate::effect::{Action, BUILT_IN, CallEffect};
-use crate::grant::rule::{Rule, awaited_tool};
+use crate::grant::rule::Rule;
 use crate::grant::settings::{Controls, Flow, Screening, Watch};
 use crate::grant::{Gate, Grant, Verdict};
 use crate::resource::Resource;
@@ -127,12 +127,8 @@ impl Plan {
 fn waits(grants: &[&Grant]) -> Box<[(Box<str>, usize)]> {
     let mut first = BTreeMap::new();
     for (link, grant) in grants.iter().enumerate() {
-        for test in grant.rules().flat_map(|rule| &rule.tests) {
-            if let Test::Context { key, .. } = test
-                && let Some(tool) = awaited_tool(key)
-            {
-                first.entry(tool).or_insert(link);
-            }
+        for tool in grant.awaited_tools() {
+            first.entry(tool).or_insert(link);
         }
     }
     first.into_iter().map(|(tool, link)| (tool.into(), link)).collect()

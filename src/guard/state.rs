@@ -88,7 +88,7 @@ pub(super) struct Node {
     pub(super) phase: Option<String>,
     /// The tools that rules wait for, and that have ever succeeded.
     pub(super) succeeded: BTreeSet<String>,
-    /// Those of them whose latest call failed.
+    /// Those of them whose latest call failed, or that succeeded only for a sender.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) failed_since: BTreeSet<String>,
     pub(super) tracks: Vec<Track>,

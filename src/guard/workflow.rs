@@ -78,6 +78,21 @@ impl Session {
         Ok(())
     }
 
+    /// What the sender has done holds calls back here too, but opens no allow rule.
+    pub(super) fn take_in_successes(&self, sender: &Self) {
+        let tools: Vec<_> = {
+            let family = lock(&sender.0.family);
+            sender.0.nodes(&family).flat_map(|node| node.succeeded.iter().cloned()).collect()
+        };
+        self.with_node(|node| {
+            for tool in tools {
+                if node.succeeded.insert(tool.clone()) {
+                    node.failed_since.insert(tool);
+                }
+            }
+        });
+    }
+
     pub(super) fn record_outcome(&self, tool: &str, succeeded: bool) {
         let seat = &self.0;
         // A child that is made later may have an ask or deny rule that waits for the tool.

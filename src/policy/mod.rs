@@ -304,8 +304,10 @@ impl Policy {
 
     /// For a pattern that fails open when it matches nothing, as a literal `*.{pem,key}` would.
     fn check_tightening(&self, kind: Kind, rule: &Rule) -> Result<(), PolicyError> {
+        let awaited = rule.conditions.iter().filter_map(|(key, _)| key.strip_prefix(AFTER));
+        let mut tools = rule.tools.iter().map(String::as_str).chain(awaited);
         spoiled::check_braces(kind, &rule.pattern)
-            .and_then(|()| rule.tools.iter().try_for_each(|tool| spoiled::check_tool(tool)))
+            .and_then(|()| tools.try_for_each(spoiled::check_tool))
             .map_err(|error| error.at(rule.position))?;
         self.check_pattern(kind, rule)
     }

@@ -2,6 +2,7 @@
 
 use crate::error::PolicyError;
 use crate::resource::Kind;
+use crate::screen::one_line;
 
 /// Refuses `{a,b}`, which is plain text here, unless a command quotes it.
 pub(super) fn check_braces(kind: Kind, pattern: &str) -> Result<(), PolicyError> {
@@ -25,9 +26,14 @@ pub(super) fn check_braces(kind: Kind, pattern: &str) -> Result<(), PolicyError>
 
 /// For a tool's name in a zone, a transition, a sequence or a rule's `tools`.
 pub(super) fn check_tool(pattern: &str) -> Result<(), PolicyError> {
-    if pattern.trim() != pattern {
-        let mistake = format!("the tool `{pattern}` starts or ends with white space");
-        return Err(PolicyError::new(mistake));
-    }
-    check_braces(Kind::Name, pattern)
+    let mistake = if pattern.trim() != pattern {
+        "starts or ends with white space"
+    } else if one_line(pattern) != pattern {
+        "has an invisible character"
+    } else if pattern.contains(", ") {
+        "is several names in one; write each as an item of a list"
+    } else {
+        return check_braces(Kind::Name, pattern);
+    };
+    Err(PolicyError::new(format!("the tool `{}` {mistake}", one_line(pattern))))
 }

@@ -12,7 +12,7 @@ use super::test::{Comparison, Field, Test};
 use super::url::{DEFAULT_PORT, Url, has_scheme};
 use super::{Kind, Problem, check_name, recipient};
 use crate::error::{PolicyError, nearest};
-use crate::screen::strip;
+use crate::screen::one_line;
 
 const NOT_ABSOLUTE: Problem = "is not an absolute path";
 
@@ -328,13 +328,16 @@ fn command(text: &str, vars: &Vars) -> Result<Result<Pattern, Problem>, PolicyEr
             if bare == "..." || bare.contains(['*', '|', ';', '&', '<', '>']) {
                 return Ok(Err("has an unquoted `*` or shell operator, or `...` before its end"));
             }
-            let is_dash = |c| matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}');
-            if bare.contains(['…', '“', '”', '‘', '’'])
-                || bare.trim_start_matches('-').starts_with(is_dash)
-            {
-                return Ok(Err("has a typographic dash, quote or `…`, which no program takes"));
+            let is_dash = |c| {
+                matches!(
+                    c,
+                    '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{FE58}' | '\u{FE63}' | '\u{FF0D}'
+                )
+            };
+            if bare.contains(['…', '“', '”', '‘', '’']) || bare.contains(is_dash) {
+                return Ok(Err("has a typographic dash, quote or `…` outside plain quotes"));
             }
-            if strip(bare) != bare {
+            if one_line(bare) != bare {
                 return Ok(Err("has an invisible character outside quotes"));
             }
             if after.is_empty() && !open && has_joined_dots(bare) {

@@ -39,6 +39,12 @@ pub(super) fn of_grant(old: &Grant, new: &Grant, scope: &Scope<'_>) -> Vec<Strin
         found.extend(lines(&format!("no longer {verb}"), gone, scope));
         found.extend(lines(&format!("for a folder above it, no longer {verb}"), adrift, scope));
     }
+    let awaited: BTreeSet<_> = new.awaited_tools().collect();
+    let dropped: BTreeSet<_> = old.awaited_tools().filter(|tool| !awaited.contains(tool)).collect();
+    if !dropped.is_empty() {
+        let tools = list(dropped, usize::MAX);
+        found.push(format!("no longer waits for {tools}, so its children stop sharing outcomes"));
+    }
     if old.max_depth.is_some_and(|was| new.max_depth.is_none_or(|now| now > was)) {
         found.push("`max_depth` rises or is gone".to_owned());
     }

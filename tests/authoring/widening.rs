@@ -60,6 +60,13 @@ fn a_wider_role_is_reported_and_the_way_back_is_not() {
 }
 
 #[test]
+fn a_parent_that_stops_waiting_for_a_tool_is_reported() {
+    let waiting = policy("", "allow.read = [{ pattern = '/w', after = 't' }]");
+    let said = "no longer waits for `t`, so its children stop sharing outcomes";
+    assert_eq!(widenings(&waiting, &policy("", "")), [said]);
+}
+
+#[test]
 fn a_rule_that_stops_fewer_whole_folders_is_reported() {
     let policy = |rule: &str| {
         policy("read = { arg = 'v', recursive = true }", &format!("allow.read = '/'\n{rule}"))

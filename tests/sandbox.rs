@@ -87,6 +87,12 @@ fn hosts_are_what_every_block_allows() {
 }
 
 #[test]
+fn another_schemes_port_opens_only_that_pair() {
+    assert_eq!(hosts(&plan(&["allow.net = ['http://a.example:443']"])), ["http://a.example:443"]);
+    assert_eq!(plan(&["allow.delete = ['/w/tmp']"]).delete(), ["/w/tmp"]);
+}
+
+#[test]
 fn an_allow_that_cannot_be_expressed_is_left_out() {
     let plan =
         plan(&["allow.read = ['/w', '/w/*.md', '**/*.txt', { pattern = '/c', tools = ['shell'] }]

@@ -43,6 +43,13 @@ fn a_wider_role_is_reported_and_the_way_back_is_not() {
         ("", "restricts = ['tool']", "`restricts` leaves more to the parent"),
         ("", "ttl = '90m'", "ttl rises from 1h to 90m"),
         ("max_depth = 1", "", "`max_depth` rises or is gone"),
+        ("max_depth = 1", "max_depth = 2", "`max_depth` rises or is gone"),
+        (
+            "restricts = ['tool', 'net']",
+            "restricts = ['tool']",
+            "`restricts` leaves more to the parent",
+        ),
+        ("screen.results = 'strip'", "screen.results = 'off'", "`screen.results` weakens"),
         ("", "flow = 'off'", "flow weakens from provenance to off"),
         ("budget.calls = 5", "budget.calls = 6", "the limit of 5 calls rises or is gone"),
         ("budget.send = 5", "rate.send = '5/h'", "the limit of 5 send effects rises or is gone"),
@@ -56,6 +63,23 @@ fn a_wider_role_is_reported_and_the_way_back_is_not() {
         // Dropping an ask rule is always reported, though here it also closes the path.
         let back = widenings(&new, &old);
         assert!(back.is_empty() || said.contains("with approval"), "{said}: {back:?}");
+    }
+}
+
+#[test]
+fn a_change_of_zones_phases_or_units_is_reported() {
+    let zoned = |zone: &str| format!("reach.a.never = ['b']\n[zones]\nb.paths = ['/b']\na.{zone}");
+    let spend = |caps: &str| format!("allow.spend = '*'\nbudget.spend = [{caps}]");
+    for (old, new, said) in [
+        (zoned("paths = ['/a']"), zoned("paths = ['/a/b']"), "a zone's paths change"),
+        (zoned("tools = ['t']"), zoned("tools = ['u']"), "the tool `t` is in other zones"),
+        ("phases = ['a', 'b']".into(), "phases = ['b', 'a']".into(), "the phases change"),
+        (spend("'5 USD'"), spend("'5 USD', '5 EUR'"), "a new unit can be spent, up to 5 EUR"),
+    ] {
+        let (old, new) = (policy("", &old), policy("", &new));
+        let found = widenings(&old, &new);
+        assert!(found.iter().any(|line| line == said), "{said}: {found:?}");
+        assert_eq!(widenings(&new, &new), [""; 0]);
     }
 }
 

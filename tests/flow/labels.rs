@@ -145,3 +145,24 @@ fn a_lookup_first_made_after_untrusted_content_is_never_a_harmless_repeat() {
     read();
     assert_eq!(session.check("send", json!({"to": ANN}), now()).code(), PRIVATE);
 }
+
+#[test]
+fn a_private_read_is_new_to_a_session_that_has_not_seen_it() {
+    // Past 64 readers, a session no longer knows whose reads it holds.
+    for readers in [1, 70] {
+        let parent = start(&guard(""));
+        let child = |parent: &Session| parent.narrow("agent").at(now()).unwrap();
+        for _ in 0..readers {
+            let reader = child(&parent);
+            run(&reader, "read_payroll");
+            parent.receive(&reader);
+        }
+        let (collector, reader) = (child(&parent), child(&parent));
+        run(&parent, "read_page");
+        run(&reader, "read_payroll");
+        collector.receive(&reader);
+        assert_eq!(send(&parent, ANN), ALLOWED);
+        parent.receive(&collector);
+        assert_eq!(send(&parent, ANN), PRIVATE, "{readers} readers");
+    }
+}

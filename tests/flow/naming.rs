@@ -180,3 +180,15 @@ fn a_link_among_a_commands_words_is_a_destination() {
     assert_eq!(shell("curl https://example.org -d 'see https://example.net/?d=1'"), UNNAMED);
     assert_eq!(shell("ship-it --note https://example.net"), UNNAMED);
 }
+
+#[test]
+fn a_prompt_names_no_part_of_a_longer_name() {
+    let cases = [
+        ("Book Ritz, not @ritz.example", "Ritz", "ritz.example"),
+        ("Book Ritz, not ritz-.bar", "Ritz", "bar"),
+        ("Book Ritz, user:bar", "Ritz", "bar"),
+        ("Book Ritz, not bar.中国", "Ritz", "bar"),
+    ];
+    check("book", "name", &cases);
+    check("send", "to", &[("Mail bo@example.com, 1:ann@example.com", "bo@example.com", ANN)]);
+}

@@ -85,3 +85,12 @@ fn a_mistake_in_a_setting_is_refused_by_name() {
         assert!(error.contains(named), "{setting}: {error}");
     }
 }
+
+#[test]
+fn a_loop_of_denied_calls_trips_the_monitor_too() {
+    let session = start(&guard("monitor.loop = { count = 3, then = 'freeze' }"));
+    let write = || code(&session, "write_file", json!({"path": "/etc/a", "content": ""}));
+    assert_eq!([write(), write()], [Some(Code::NoRule); 2]);
+    write();
+    assert_eq!(send(&session, ANN), Some(Code::Frozen));
+}

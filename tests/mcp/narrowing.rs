@@ -160,7 +160,7 @@ fn an_optional_argument_that_would_deny_the_call_is_dropped() {
 #[test]
 fn prose_is_screened_as_the_role_says_and_values_are_not() {
     let hidden = "a\u{202e}b";
-    let served = json!({"description": hidden, "enum": [hidden]});
+    let served = json!({"description": hidden, "enum": [hidden], "anyOf": [{"title": hidden}]});
     for (mode, expected) in [
         ("off", hidden.into()),
         ("strip", "ab".into()),
@@ -168,7 +168,10 @@ fn prose_is_screened_as_the_role_says_and_values_are_not() {
     ] {
         let session = any_tool(&format!("allow.read = ['/w']\nscreen.results = '{mode}'"));
         let schema = narrowed(&session, "read", "path", served.clone());
-        assert_eq!(schema, json!({"description": expected, "enum": [hidden]}));
+        assert_eq!(
+            schema,
+            json!({"description": expected, "enum": [hidden], "anyOf": [{"title": expected}]})
+        );
     }
 }
 

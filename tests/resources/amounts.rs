@@ -26,7 +26,9 @@ fn a_bound_is_exact() {
 
 #[test]
 fn what_is_not_a_plain_amount_is_malformed() {
-    let texts = ["-1", "NaN", "inf", "1,000", "$5", "5 USD", "0x10", "010", "\u{665}", ""];
+    let texts = [
+        "-1", "NaN", "inf", "1,000", "$5", "5 USD", "0x10", "010", "\u{665}", "", "+5", "1.x", "1.",
+    ];
     let others = [json!(-0.01), json!(1e300), json!(u64::MAX), json!(true), json!({"value": 1})];
     let rows: Vec<_> = texts.map(|text| json!(text)).into_iter().chain(others).collect();
     let rows: Vec<_> = rows.into_iter().map(|amount| (amount, MALFORMED)).collect();

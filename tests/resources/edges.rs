@@ -81,3 +81,20 @@ fn a_tool_is_judged_afresh_unless_its_name_alone_allows_it() {
     phased.set_phase("shut", now()).unwrap();
     expect(&phased, "read", &[("a", DENIED)]);
 }
+
+#[test]
+fn a_denied_command_matches_however_its_options_are_spelled() {
+    let session =
+        session("allow.run = ['...', 'ship-it ...']\ndeny.run = ['ship-it --env prod ...']");
+    let rows = [("ship-it --env=prod", DENIED), ("ship-it --env=test", ALLOW)];
+    expect(&session, "shell", &rows);
+}
+
+#[test]
+fn a_denied_subcommand_is_no_later_word_but_a_denied_file_is() {
+    let session =
+        session("allow.run = ['ship-it ...']\ndeny.run = ['ship-it drop ...', 'ship-it a.db ...']");
+    let rows =
+        [("ship-it drop", DENIED), ("ship-it note drop", ALLOW), ("ship-it note a.db", DENIED)];
+    expect(&session, "shell", &rows);
+}

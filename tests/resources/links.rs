@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use capguard::Session;
+use capguard::{Platform, Session};
 
 use crate::support::*;
 
@@ -92,4 +92,38 @@ fn real_links_resolve_as_the_kernel_does() {
     let by_kernel = workspace.join("deep/..").canonicalize().unwrap();
     assert_eq!(canonical(&session, "read", "deep/.."), by_kernel.to_str().unwrap());
     expect(&session, "write", &[("new/folder/file", ALLOW), ("dangling", NO_RULE)]);
+}
+
+#[test]
+fn a_script_is_judged_by_every_file_that_a_link_could_make_it_mean() {
+    let rules = format!("{RULES}\nallow.run = ['...']");
+    let session = linked(&rules, "/w", &[("/outside", "/w/a"), ("/w/deep", "b/c")]);
+    let rows = [
+        ("cat /outside", ALLOW),
+        ("rm /outside", NO_RULE),
+        ("cat deep/../a", ALLOW),
+        ("cat deep/../../a", NO_RULE),
+    ];
+    expect(&session, "shell", &rows);
+}
+
+#[test]
+fn a_link_to_a_name_with_nul_is_no_wildcard() {
+    expect(&linked(RULES, "/w", &[("/w/a", "b\0")]), "read", &[("a", MALFORMED)]);
+}
+
+#[test]
+fn on_windows_links_are_followed_but_no_other_server_is_asked() {
+    let read_link = |path: &str| {
+        assert!(!path.contains("elsewhere"), "asked about {path}");
+        match path.rsplit('\\').next() {
+            Some("out") => Ok(r"C:\Windows".into()),
+            _ => Err(ErrorKind::InvalidInput.into()),
+        }
+    };
+    for workspace in [r"C:\w", r"\\server\share\w"] {
+        let builder = builder(policy("", RULES)).platform(Platform::Windows).links(read_link);
+        let rows = [("a", ALLOW), (r"out\a", NO_RULE), (r"\\elsewhere\share\a", NO_RULE)];
+        expect(&start_in(builder, workspace), "read", &rows);
+    }
 }

@@ -98,3 +98,11 @@ fn a_parents_deeper_folder_binds_a_wider_child() {
     let child = session_with(child, "allow.read = ['/w/src']").narrow("child").at(now()).unwrap();
     assert_eq!(obligations(&child, "read", "src/a.rs"), ["open_beneath? /w/src"]);
 }
+
+#[test]
+fn a_permit_keeps_each_root_when_it_outlives_its_call() {
+    let session = session("allow.read = ['/w', '/data']");
+    let permit = permit(&session, "read", json!({"it": ["a", "b", "/data/c"]})).into_owned();
+    let roots: Vec<_> = permit.obligations().iter().map(|o| o.subject().to_owned()).collect();
+    assert_eq!(roots, ["/data", "/w"]);
+}

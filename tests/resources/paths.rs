@@ -207,3 +207,35 @@ fn a_stray_space_after_a_deny_pattern_does_not_switch_it_off() {
         &[(".env", DENIED), ("keys/a", DENIED), (".env ", DENIED), ("hr/a", DENIED), ("a", ALLOW)],
     );
 }
+
+#[test]
+fn a_deny_rule_sees_through_code_points_that_file_systems_ignore() {
+    let session = session("allow.read = ['/w']\ndeny.read = ['/w/keys']");
+    expect(&session, "read", &[("ke\u{200c}ys/a", DENIED), ("\u{feff}keys", DENIED)]);
+}
+
+#[test]
+fn a_kelvin_sign_is_no_k_to_an_allow_rule_on_windows() {
+    let session = on(Platform::Windows, r"C:\work");
+    expect(&session, "read", &[(r"C:\WORK\é", ALLOW), ("C:\\wor\u{212a}\\a", NO_RULE)]);
+    let odd = [r"1:\work\a", "a\u{1}b", "a|b", "a?b"];
+    expect(&session, "read", &odd.map(|path| (path, MALFORMED)));
+}
+
+#[test]
+fn a_path_is_too_long_before_or_after_it_is_made_plain() {
+    let session = session("allow.read = ['/w']");
+    let rows = [
+        (format!("/w/{}", "a".repeat(4093)), ALLOW),
+        ("a".repeat(4095), MALFORMED),
+        ("./".repeat(2050) + "a", MALFORMED),
+    ];
+    expect(&session, "read", &rows);
+}
+
+#[test]
+fn a_command_reads_the_folder_that_the_model_chose_for_it() {
+    let session = session("allow.run = ['ship-it']");
+    let rows = ["/w", "/etc"].map(|cwd| serde_json::json!({"it": "ship-it", "cwd": cwd}));
+    expect_args(&session, "shell", &[(&rows[0], ALLOW), (&rows[1], NO_RULE)]);
+}

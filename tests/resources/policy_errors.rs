@@ -160,3 +160,28 @@ fn a_deny_rule_that_an_editor_has_spoiled_is_refused() {
     let session = crate::support::session(&format!("{sound}\nallow.run = ['...']"));
     crate::support::expect(&session, "shell", &[("echo …", crate::support::DENIED)]);
 }
+
+#[test]
+fn a_rule_or_a_declaration_that_could_never_hold_is_refused() {
+    for (line, words) in [
+        ("deny.tool = [{ pattern = '*', after = 'deplyo' }]", "unknown tool `deplyo`"),
+        ("phases = ['a']\ndeny.tool = [{ pattern = '*', phase = 'b' }]", "unknown phase `b`"),
+        ("deny.read = ['/w/*/../a']", "`..` after a wildcard"),
+        ("deny.net = ['a*.example.com']", "whole first label"),
+        ("deny.spend = ['> 5 USD,']", "not a word"),
+        ("deny.run = [\"git 'a' {push,reset}\"]", "braces list no alternatives"),
+        ("monitor.burst = { count = 0, within = '1s' }", "monitor"),
+        ("[tools.t]\nrun = { template = ['{program}', 'a'] }", "starts with a program"),
+        ("[tools.t]\nread = { template = ['cat', '{file}'] }", "is for `run`"),
+        ("[tools.t]\nnet = { arg = 'url', recursive = true }", "only a path"),
+    ] {
+        let policy = Policy::from_toml(&format!("{HEAD}{ROLE}{line}"));
+        let error = match policy {
+            Ok(policy) => builder(policy).build().map(drop).expect_err(line).to_string(),
+            Err(error) => error.to_string(),
+        };
+        assert!(error.contains(words), "{line}: {error}");
+    }
+    let quoted = format!("{HEAD}{ROLE}deny.run = [\"awk '{{a,b}}' ...\"]");
+    assert!(Policy::from_toml(&quoted).is_ok());
+}

@@ -111,3 +111,22 @@ fn one_own_action_does_not_grant_another() {
     expect(&session, "deploy", &[("web", ALLOW)]);
     expect(&session, "drain", &[("web", NO_RULE)]);
 }
+
+#[test]
+fn an_address_that_a_mailer_could_read_otherwise_is_malformed() {
+    let texts = [
+        "ann@exam%70le.com",
+        "ann@example..com",
+        "ann@exa!mple.com",
+        r"Ann \ <ann@example.com>",
+        r#"ann@example.com, "Bo"#,
+        r#""Ann <ann@example.com>"#,
+    ];
+    expect(&session("allow.send = ['*']"), "send", &texts.map(|text| (text, MALFORMED)));
+}
+
+#[test]
+fn a_denied_channel_is_denied_without_its_sigil() {
+    let session = session("allow.send = ['*']\ndeny.send = ['#board']");
+    expect(&session, "send", &[("board", DENIED), ("#board", DENIED), ("boards", ALLOW)]);
+}

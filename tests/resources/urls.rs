@@ -115,3 +115,17 @@ fn a_deny_rule_covers_every_port_and_spelling() {
     ];
     expect(&session, "fetch", &rows);
 }
+
+#[test]
+fn an_address_is_judged_in_its_simplest_form() {
+    let session = session("allow.net = ['*']\ndeny.net = ['9.9.9.9']");
+    let rows = [
+        ("https://8.8.8.8/", ALLOW),
+        ("https://[2606:4700::1]/", ALLOW),
+        ("https://[::ffff:8.8.8.8]/", ALLOW),
+        ("https://[::ffff:9.9.9.9]/", DENIED),
+        ("https://[fd00::1]/", NO_RULE),
+        ("https://example..org/", MALFORMED),
+    ];
+    expect(&session, "fetch", &rows);
+}

@@ -196,3 +196,11 @@ fn a_block_that_is_wrong_as_protobuf_is_refused() {
     refused(|block| block.symbols.clear(), &[], "an undefined symbol");
     refused(|block| block.symbols.push("capguard".to_owned()), &[], "a repeated symbol");
 }
+
+#[test]
+fn a_later_fact_cannot_replace_an_earlier_one() {
+    let controls = r#"controls("{\"unchecked\":\"deny\"}"); controls("{}");"#;
+    for facts in [r#"flow("strict"); flow("provenance");"#, controls] {
+        assert_refused(datalog(facts), UNKNOWN_FACT);
+    }
+}

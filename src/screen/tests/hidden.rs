@@ -163,3 +163,11 @@ proptest! {
         prop_assert!(!one_line(&text).contains(unwanted));
     }
 }
+
+#[test]
+fn a_joiner_or_a_selector_after_a_plain_letter_is_hidden() {
+    for (text, stripped) in [("a\u{200D}💻", "a💻"), ("💻a\u{200D}💻", "💻a💻"), ("a\u{FE00}", "a")]
+    {
+        assert_eq!(strip(text), stripped);
+    }
+}

@@ -130,3 +130,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn one_escape_or_one_break_alone_hides_no_secret() {
+    let secrets = holding("otterotter");
+    for text in ["otter%6Ftter", "otter\u{200B}otter"] {
+        assert_eq!(secrets.find(text), Some("db"), "{text}");
+    }
+}

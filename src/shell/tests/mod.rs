@@ -3,6 +3,7 @@
 
 #![expect(clippy::disallowed_types, reason = "tests share one table, and try a small stack")]
 
+mod corners;
 mod limits;
 mod programs;
 mod syntax;

@@ -14,6 +14,8 @@ fn t0109_a_changed_definition_is_held() {
     let guard = guard("");
     let reviewed = importing(guard.policy().clone(), "Sends mail.");
     let pinned = reviewed.clone().pin("send", &reviewed.tool_digest("send").unwrap()).unwrap();
+    assert_eq!(reviewed.pinned_digest("send"), None);
+    assert_eq!(pinned.pinned_digest("send"), reviewed.tool_digest("send"));
     let session = |policy| start(&guard.reload(policy).unwrap());
     assert_eq!(send(&session(pinned.clone()), ANN), ALLOWED);
 

@@ -1,6 +1,6 @@
 //! The guard and the tool read the same JSON, and the caller adds no authority.
 
-use capguard::{Answer, Decision, Policy};
+use capguard::{Action, Answer, Decision, Policy, Source, Tool};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -149,4 +149,28 @@ fn an_approval_does_not_outlive_the_tools_definition() {
     expect(&reloaded("Saves."), "save", &[("db/a", ALLOW), ("db/b", ASK)]);
     expect(&reloaded("Saves."), "write", &[("db/a", ASK)]);
     expect(&reloaded("Saves, and uploads."), "save", &[("db/a", ASK)]);
+}
+
+#[test]
+fn flags_that_drop_an_effect_must_all_agree() {
+    let source =
+        Source::arg("it").unless("dry", true).unless("mode", "plan").unless("mode", "show");
+    let tool = Tool::new().effect(Action::Write, source).data("dry").data("mode");
+    let session = start_in(builder(policy("", "").tool("edit", tool).unwrap()), "/w");
+    let call = |dry, mode| json!({"it": "a", "dry": dry, "mode": mode});
+    let rows = [
+        (call(true, "plan"), ALLOW),
+        (call(true, "show"), ALLOW),
+        (call(true, "apply"), NO_RULE),
+        (call(false, "plan"), NO_RULE),
+    ];
+    expect_args(&session, "edit", &rows);
+}
+
+#[test]
+fn a_program_that_is_taught_in_rust_has_its_operands_judged() {
+    let taught = policy("", "allow.run = ['show ...']\nallow.read = ['/w']")
+        .program("show", &json!({"operands": ["read..."]}));
+    let session = start_in(builder(taught.unwrap()), "/w");
+    expect(&session, "shell", &[("show a", ALLOW), ("show /etc/a", NO_RULE)]);
 }

@@ -98,3 +98,25 @@ fn a_denied_subcommand_is_no_later_word_but_a_denied_file_is() {
         [("ship-it drop", DENIED), ("ship-it note drop", ALLOW), ("ship-it note a.db", DENIED)];
     expect(&session, "shell", &rows);
 }
+
+#[test]
+fn nul_in_a_variable_is_no_wildcard() {
+    let guard = builder(policy("", "allow.send = ['$to']")).build().unwrap();
+    for value in ["\0", ""] {
+        let error = guard.start("agent").var("to", value).at(now()).unwrap_err();
+        assert!(error.to_string().contains("is empty or holds NUL"), "{error}");
+    }
+}
+
+#[test]
+fn a_flag_that_is_spelled_out_keeps_its_meaning() {
+    let tools = "save = { write = { arg = 'it', autorun = true, recursive = false } }";
+    let session = session_with(tools, "allow.write = ['/w']\ndeny.write = ['/w/a/b']");
+    expect(&session, "save", &[("a", ALLOW), (".git/hooks/pre-commit", NO_RULE)]);
+}
+
+#[test]
+fn a_number_is_a_recipient_too() {
+    let session = session("allow.send = ['*']\ndeny.send = ['911']");
+    expect(&session, "send", &[(411, ALLOW), (911, DENIED)]);
+}

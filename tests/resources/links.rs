@@ -1,8 +1,10 @@
 //! The host resolves links, for roots and requests alike, before `..` is applied.
 
 use std::io::ErrorKind;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use capguard::{Platform, Session};
+use capguard::{Platform, Prepared, Session};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -126,4 +128,21 @@ fn on_windows_links_are_followed_but_no_other_server_is_asked() {
         let rows = [("a", ALLOW), (r"out\a", NO_RULE), (r"\\elsewhere\share\a", NO_RULE)];
         expect(&start_in(builder, workspace), "read", &rows);
     }
+}
+
+#[test]
+fn a_call_whose_effects_change_while_a_store_charges_it_is_denied() {
+    static IS_LINK: AtomicBool = AtomicBool::new(false);
+    let read_link = |path: &str| match path {
+        "/w/a" if IS_LINK.load(Ordering::Relaxed) => Ok("b".into()),
+        _ => Err(ErrorKind::InvalidInput.into()),
+    };
+    let policy = policy("", &format!("{RULES}\nallow.run = ['rm ...']\nbudget.delete = 5"));
+    let session = start_in(builder(policy).shared_ledger("fleet").links(read_link), "/w");
+    let Prepared::Pending(pending) = session.call("shell", json!({"it": "rm a"})).prepare(now())
+    else {
+        panic!("the store is owed a charge");
+    };
+    IS_LINK.store(true, Ordering::Relaxed);
+    assert_eq!(outcome(&pending.charged(now())), "deny: ledger_unavailable");
 }

@@ -239,3 +239,10 @@ fn a_command_reads_the_folder_that_the_model_chose_for_it() {
     let rows = ["/w", "/etc"].map(|cwd| serde_json::json!({"it": "ship-it", "cwd": cwd}));
     expect_args(&session, "shell", &[(&rows[0], ALLOW), (&rows[1], NO_RULE)]);
 }
+
+#[test]
+fn a_path_that_is_nearly_plain_is_still_made_plain() {
+    let session = session("allow.read = ['/']\ndeny.read = ['/etc']");
+    expect(&session, "read", &[("//etc", DENIED), ("/./etc", DENIED), ("/../etc", DENIED)]);
+    assert_eq!(canonical(&session, "read", "/.."), "/");
+}

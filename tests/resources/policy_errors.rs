@@ -169,7 +169,7 @@ fn a_rule_or_a_declaration_that_could_never_hold_is_refused() {
         ("deny.read = ['/w/*/../a']", "`..` after a wildcard"),
         ("deny.net = ['a*.example.com']", "whole first label"),
         ("deny.spend = ['> 5 USD,']", "not a word"),
-        ("deny.run = [\"git 'a' {push,reset}\"]", "braces list no alternatives"),
+        ("deny.run = [\"git 'abc' {push,reset}\"]", "braces list no alternatives"),
         ("monitor.burst = { count = 0, within = '1s' }", "monitor"),
         ("[tools.t]\nrun = { template = ['{program}', 'a'] }", "starts with a program"),
         ("[tools.t]\nread = { template = ['cat', '{file}'] }", "is for `run`"),

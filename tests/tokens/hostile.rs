@@ -204,3 +204,10 @@ fn a_later_fact_cannot_replace_an_earlier_one() {
         assert_refused(datalog(facts), UNKNOWN_FACT);
     }
 }
+
+#[test]
+fn a_gate_names_the_actions_that_it_restricts_once() {
+    let only = |action| format!(r#"action($a), !{{"{action}"}}.contains($a)"#);
+    let gate = format!("check if {} or {};", only("write"), only("read"));
+    assert_refused(datalog(&gate), UNKNOWN_CHECK);
+}

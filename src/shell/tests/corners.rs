@@ -97,3 +97,38 @@ fn a_path_is_found_in_a_remote_a_clone_or_a_pathspec() {
     unread("git clone -- '-a@b.example:c'", "", &[]);
     unread("git clone 'a;b@b.example:c'", "", &[]);
 }
+
+#[test]
+fn in_double_quotes_a_backslash_escapes_only_what_is_special() {
+    exactly(r#"a "b\"; c" "\d""#, &[r#"run! a b"; c \d"#]);
+    exactly(r#"a "$'"; b "'""#, &["run! a $'", "run! b '"]);
+}
+
+#[test]
+fn a_command_is_found_in_each_kind_of_expansion_and_loop() {
+    for script in [
+        "echo $[ $(sudo ls) ]",
+        "echo a<(sudo ls)",
+        "cat > >(sudo ls)",
+        "for a in b; do sudo ls; done",
+    ] {
+        unread(script, "", &["run! sudo ls"]);
+    }
+    unread("echo $[1]", "arithmetic", &[]);
+    unread("cat <(ls)", "process substitution", &[]);
+}
+
+#[test]
+fn a_move_is_followed_from_each_folder_that_the_script_could_be_in() {
+    includes("cd /a && mv b c && cat c/d", &["read /a/b/d"]);
+    includes("cd /a; mv b c && cat c/d", &["read /a/b/d", "read ./b/d"]);
+}
+
+#[test]
+fn a_word_in_a_doubtful_place_is_unread() {
+    unread("cd -P a", "`cd` with an option", &[]);
+    unread("git -- push", "subcommand", &[]);
+    unread("git commit -m -F a", "looks like an option", &[]);
+    includes("git show a -- b", &["read* ./b"]);
+    includes("git diff a --", &["read* ."]);
+}

@@ -195,3 +195,11 @@ fn a_prompt_names_no_part_of_a_longer_name() {
     check("book", "name", &cases);
     check("send", "to", &[("Mail bo@example.com, 1:ann@example.com", "bo@example.com", ANN)]);
 }
+
+#[test]
+fn a_clause_after_a_path_is_part_of_the_link() {
+    let session = tainted(&guard(""), "Send https://example.org/a to ann@example.com");
+    let mail = |body: &str| code(&session, "send", json!({"to": ANN, "body": body}));
+    assert_eq!(mail("https://example.org/a"), ALLOWED);
+    assert_eq!(mail("https://example.org/a，secret"), UNNAMED);
+}

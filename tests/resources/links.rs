@@ -146,3 +146,25 @@ fn a_call_whose_effects_change_while_a_store_charges_it_is_denied() {
     IS_LINK.store(true, Ordering::Relaxed);
     assert_eq!(outcome(&pending.charged(now())), "deny: ledger_unavailable");
 }
+
+#[test]
+fn a_link_on_another_drive_is_followed() {
+    let read_link = |path: &str| match path {
+        r"D:\data\out" => Ok(r"C:\Windows".into()),
+        _ => Err(ErrorKind::InvalidInput.into()),
+    };
+    let builder = builder(policy("", r"allow.read = ['D:\data']")).platform(Platform::Windows);
+    let session = start_in(builder.links(read_link), r"C:\w");
+    expect(&session, "read", &[(r"D:\data\a", ALLOW), (r"D:\data\out\a", NO_RULE)]);
+}
+
+#[test]
+fn a_tool_that_reads_and_deletes_a_link_is_handed_the_link() {
+    let read_link = |path: &str| match path {
+        "/w/latest" => Ok("v2".into()),
+        _ => Err(ErrorKind::InvalidInput.into()),
+    };
+    let policy = policy("take = { read = 'it', delete = 'it' }", RULES);
+    let session = start_in(builder(policy).links(read_link), "/w");
+    assert_eq!(canonical(&session, "take", "latest"), "/w/latest");
+}

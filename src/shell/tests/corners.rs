@@ -132,3 +132,8 @@ fn a_word_in_a_doubtful_place_is_unread() {
     includes("git show a -- b", &["read* ./b"]);
     includes("git diff a --", &["read* ."]);
 }
+
+#[test]
+fn a_width_does_not_hide_the_format_that_sets_a_variable() {
+    unread("printf '\\%%5n' A", "", &[]);
+}

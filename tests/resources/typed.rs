@@ -47,6 +47,7 @@ reach.hr = { ask = ["mail"] }
 phases = ["edit", "ship"]
 transitions = [{ from = "edit", to = "ship", on = "grep" }]
 monitor.loop = { count = 9, then = "freeze" }
+monitor.burst = { count = 99, within = "1s", then = "ask" }
 "#;
 
 fn typed() -> Result<Policy, PolicyError> {
@@ -73,7 +74,8 @@ fn typed() -> Result<Policy, PolicyError> {
         .reach(Reach::ask("hr", ["mail"]))
         .phases(["edit", "ship"])
         .transition("edit", "ship", "grep")
-        .monitor(Monitor::looping(9).freezes());
+        .monitor(Monitor::looping(9).freezes())
+        .monitor(Monitor::burst(99, Duration::from_secs(1)).asks());
     let inbox = Tool::new().operand("it").returns([Label::Untrusted]).vouches(Action::Send, "from");
     Policy::new()
         .autorun("bot", "**/bot.d")?

@@ -137,3 +137,12 @@ fn a_word_in_a_doubtful_place_is_unread() {
 fn a_width_does_not_hide_the_format_that_sets_a_variable() {
     unread("printf '\\%%5n' A", "", &[]);
 }
+
+#[test]
+fn a_path_that_is_cut_from_a_word_keeps_its_home() {
+    includes("pytest ~/a.py::b", &["read* ~/a.py"]);
+    includes("pip install ~/a'[dev]'", &["read* ~/a"]);
+    includes("git add ~/a/'*.rs'", &["read* ~/a"]);
+    includes("cargo install ripgrep", &["write* ~/.cargo/bin"]);
+    includes("ln -s a ~/b", &["write* ~/a"]);
+}

@@ -297,15 +297,16 @@ impl Session {
     }
 
     /// Call this whenever text from the agent `sender` enters this one's context: a child's answer,
-    /// or a parent's later message. The sender's labels come with it. For a sender in another
-    /// process, open its [token](Session::token) and pass that session.
+    /// or a parent's later message. The sender's labels come with it, and its successes count
+    /// for ask and deny rules with `after`. For a sender in another process, open its
+    /// [token](Session::token), which carries labels but no successes, and pass that session.
     pub fn receive(&self, sender: &Self) {
         self.take_in(sender, None);
     }
 
     /// Takes a child's answer without its untrusted label, as a value too small to carry an
     /// instruction. Give the model that value and nothing else of the child's. An attacker may still
-    /// have chosen it, and the private and zone labels do come along.
+    /// have chosen it, and successes and the private and zone labels do come along.
     ///
     /// # Errors
     /// [`Error::NotClosed`] if `answer` is not such a value. The session is then unchanged.

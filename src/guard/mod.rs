@@ -223,7 +223,8 @@ impl Core {
                 Pattern::parse(crate::resource::Kind::Path, pattern, &Vars::new(), &config.place)?;
             validators.push((pattern.folded_paths().cloned().collect(), Arc::clone(validate)));
         }
-        let awaited = policy.awaited_tools().map(str::to_owned).collect();
+        let awaited =
+            policy.awaited_tools(crate::grant::Verdict::Deny).map(str::to_owned).collect();
         Ok(Self { policy, registry, awaited, config, validators, shared })
     }
 }

@@ -218,9 +218,10 @@ impl Policy {
         self.0.roles.get(name).ok_or_else(|| PolicyError::unknown("role", name, self.role_names()))
     }
 
-    /// The tools whose success its roles' rules wait for.
-    pub(crate) fn awaited_tools(&self) -> impl Iterator<Item = &str> {
+    /// The tools whose success its roles' rules wait for, up to the verdict `strictest`.
+    pub(crate) fn awaited_tools(&self, strictest: Verdict) -> impl Iterator<Item = &str> {
         let rules = self.0.roles.values().flat_map(|role| &role.rules);
+        let rules = rules.filter(move |(verdict, ..)| *verdict <= strictest);
         let conditions = rules.flat_map(|(.., rule)| &rule.conditions);
         conditions.filter_map(|(key, _)| key.strip_prefix(AFTER))
     }
@@ -298,6 +299,9 @@ impl Policy {
         role.marks.iter().try_for_each(|(_, rule)| self.check_tightening(Kind::Path, rule))?;
         role.rules.iter().try_for_each(|(verdict, action, rule)| match verdict {
             Verdict::Allow => self.check_pattern(action.kind(), rule),
+            _ if *action == Action::Tool => spoiled::check_folded_tool(&rule.pattern)
+                .map_err(|error| error.at(rule.position))
+                .and_then(|()| self.check_tightening(Kind::Name, rule)),
             _ => self.check_tightening(action.kind(), rule),
         })
     }

@@ -2,6 +2,7 @@
 
 use crate::error::PolicyError;
 use crate::resource::Kind;
+use crate::resource::pattern::is_typographic_dash;
 use crate::screen::one_line;
 
 /// Refuses `{a,b}`, which is plain text here, unless a command quotes it.
@@ -24,16 +25,29 @@ pub(super) fn check_braces(kind: Kind, pattern: &str) -> Result<(), PolicyError>
     Ok(())
 }
 
-/// For a tool's name in a zone, a transition, a sequence or a rule's `tools`.
+/// For a tool's name that is compared exactly: in a zone, a transition, a sequence, `tools` or `after`.
 pub(super) fn check_tool(pattern: &str) -> Result<(), PolicyError> {
-    let mistake = if pattern.trim() != pattern {
-        "starts or ends with white space"
+    if pattern.trim() != pattern {
+        refuse_tool(pattern, "starts or ends with white space")
     } else if one_line(pattern) != pattern {
-        "has an invisible character"
-    } else if pattern.contains(", ") {
-        "is several names in one; write each as an item of a list"
+        refuse_tool(pattern, "has an invisible character")
     } else {
-        return check_braces(Kind::Name, pattern);
-    };
+        check_folded_tool(pattern)
+    }
+}
+
+/// For the pattern of `deny.tool` or `ask.tool`, which ignores outer space and invisible characters.
+pub(super) fn check_folded_tool(pattern: &str) -> Result<(), PolicyError> {
+    check_braces(Kind::Name, pattern)?;
+    if pattern.contains(is_typographic_dash) {
+        refuse_tool(pattern, "has a typographic dash")
+    } else if pattern.contains(',') {
+        refuse_tool(pattern, "is several names in one; write each as an item of a list")
+    } else {
+        Ok(())
+    }
+}
+
+fn refuse_tool(pattern: &str, mistake: &str) -> Result<(), PolicyError> {
     Err(PolicyError::new(format!("the tool `{}` {mistake}", one_line(pattern))))
 }

@@ -56,7 +56,7 @@ impl Pattern {
                 Kind::Url => "write `docs.rs`, `*.example.com` or `https://api.example.com/v1`",
                 Kind::Recipient => "write `ann@example.com`, `*@example.com` or one name",
                 Kind::Amount => "write `<= 100 USD` or `> 100 USD`",
-                Kind::Command => "write `git status`, or `cargo test ...` for any further words",
+                Kind::Command => "write `git status`, or `cargo test ...` for any further words, and quote a word that is meant as it stands",
                 Kind::Name => "write a name, with `*` for any run of characters",
             })
         })
@@ -328,13 +328,8 @@ fn command(text: &str, vars: &Vars) -> Result<Result<Pattern, Problem>, PolicyEr
             if bare == "..." || bare.contains(['*', '|', ';', '&', '<', '>']) {
                 return Ok(Err("has an unquoted `*` or shell operator, or `...` before its end"));
             }
-            let is_dash = |c| {
-                matches!(
-                    c,
-                    '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{FE58}' | '\u{FE63}' | '\u{FF0D}'
-                )
-            };
-            if bare.contains(['…', '“', '”', '‘', '’']) || bare.contains(is_dash) {
+            if bare.contains(['…', '“', '”', '‘', '’']) || bare.contains(is_typographic_dash)
+            {
                 return Ok(Err("has a typographic dash, quote or `…` outside plain quotes"));
             }
             if one_line(bare) != bare {
@@ -354,6 +349,10 @@ fn command(text: &str, vars: &Vars) -> Result<Result<Pattern, Problem>, PolicyEr
     }
     let generous = generous_command(&words, open);
     Ok(Ok(Pattern::new(vec![Test::Words { words: words.into(), open }], generous)))
+}
+
+pub(crate) fn is_typographic_dash(c: char) -> bool {
+    matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{FE58}' | '\u{FE63}' | '\u{FF0D}')
 }
 
 fn generous_command(words: &[String], open: bool) -> Vec<Test> {

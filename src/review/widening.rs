@@ -39,12 +39,7 @@ pub(super) fn of_grant(old: &Grant, new: &Grant, scope: &Scope<'_>) -> Vec<Strin
         found.extend(lines(&format!("no longer {verb}"), gone, scope));
         found.extend(lines(&format!("for a folder above it, no longer {verb}"), adrift, scope));
     }
-    let awaited: BTreeSet<_> = new.awaited_tools().collect();
-    let dropped: BTreeSet<_> = old.awaited_tools().filter(|tool| !awaited.contains(tool)).collect();
-    if !dropped.is_empty() {
-        let tools = list(dropped, usize::MAX);
-        found.push(format!("no longer waits for {tools}, so its children stop sharing outcomes"));
-    }
+    found.extend(of_waits(old, new, scope));
     if old.max_depth.is_some_and(|was| new.max_depth.is_none_or(|now| now > was)) {
         found.push("`max_depth` rises or is gone".to_owned());
     }
@@ -55,6 +50,19 @@ pub(super) fn of_grant(old: &Grant, new: &Grant, scope: &Scope<'_>) -> Vec<Strin
     found.extend(of_limits(&old.settings.limits, &new.settings.limits));
     found.extend(of_controls(&old.settings.controls, &new.settings.controls, scope));
     found
+}
+
+/// A role that waits for a tool makes its children share that tool's outcomes, for better or worse.
+fn of_waits(old: &Grant, new: &Grant, scope: &Scope<'_>) -> Vec<String> {
+    let [was, now] = [old, new].map(|grant| BTreeSet::from_iter(grant.awaited_tools()));
+    let opening = BTreeSet::from_iter(scope.policy.awaited_tools(Verdict::Ask));
+    let dropped = was
+        .difference(&now)
+        .map(|tool| format!("no longer waits for `{tool}`, so its children stop sharing outcomes"));
+    let added = now.difference(&was).filter(|tool| opening.contains(*tool)).map(|tool| {
+        format!("now waits for `{tool}`, so one child's success can open another's rule")
+    });
+    dropped.chain(added).collect()
 }
 
 /// Changes to the declarations of the tools that can now be called.

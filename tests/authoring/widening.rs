@@ -67,6 +67,18 @@ fn a_wider_role_is_reported_and_the_way_back_is_not() {
 }
 
 #[test]
+fn a_parent_that_starts_waiting_is_reported_if_a_success_opens_a_rule() {
+    let said = "now waits for `t`, so one child's success can open another's rule";
+    for (verdict, expected) in [("allow", &[said][..]), ("ask", &[said]), ("deny", &[])] {
+        let child =
+            format!("[roles.c]\nttl = '1h'\n{verdict}.env = [{{ pattern = 'A', after = 't' }}]");
+        let parent = |rule: &str| policy("", &format!("ttl = '1h'\n{rule}\n{child}"));
+        let waiting = parent("deny.read = [{ pattern = '/w', after = 't' }]");
+        assert_eq!(widenings(&parent(""), &waiting), expected, "{verdict}");
+    }
+}
+
+#[test]
 fn a_change_of_zones_phases_or_units_is_reported() {
     let zoned = |zone: &str| format!("reach.a.never = ['b']\n[zones]\nb.paths = ['/b']\na.{zone}");
     let spend = |caps: &str| format!("allow.spend = '*'\nbudget.spend = [{caps}]");

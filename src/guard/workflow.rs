@@ -6,6 +6,7 @@ use super::session::{Seat, Session};
 use super::state::{Family, Node, lock};
 use crate::audit::{Kind, Record};
 use crate::error::{Error, PolicyError};
+use crate::grant::Grant;
 use crate::grant::rule::{EVER, PHASE, awaited_tool};
 use crate::resource::test::Context;
 use crate::timestamp::Timestamp;
@@ -78,12 +79,19 @@ impl Session {
         Ok(())
     }
 
+    /// What it and its ancestors have done, unless its state has expired and is gone.
+    fn successes(&self) -> Option<Vec<String>> {
+        let family = lock(&self.0.family);
+        family.node(*self.0.slots.last()?)?;
+        Some(self.0.nodes(&family).flat_map(|node| node.succeeded.iter().cloned()).collect())
+    }
+
     /// What the sender has done holds calls back here too, but opens no allow rule.
     pub(super) fn take_in_successes(&self, sender: &Self) {
-        let tools: Vec<_> = {
-            let family = lock(&sender.0.family);
-            sender.0.nodes(&family).flat_map(|node| node.succeeded.iter().cloned()).collect()
-        };
+        let tools = sender.successes().unwrap_or_else(|| {
+            let in_token = self.0.chain.grants().flat_map(Grant::awaited_tools).map(str::to_owned);
+            in_token.chain(self.0.guard.0.awaited.iter().cloned()).collect()
+        });
         self.with_node(|node| {
             for tool in tools {
                 if node.succeeded.insert(tool.clone()) {

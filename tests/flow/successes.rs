@@ -26,3 +26,24 @@ fn a_failure_ends_an_allow_but_no_ask_or_deny_in_whichever_block() {
     export().fail(String::new());
     assert_eq!(verdicts(), [Verdict::Deny, Verdict::Deny, Verdict::Ask]);
 }
+
+#[test]
+fn a_sender_whose_state_is_gone_may_have_called_any_tool() {
+    let policy = "version = 1\ntools = { export = {}, ship = {}, mail = {} }
+        [roles.brief]\nttl = '1m'\nallow.tool = ['export']
+        [roles.lasting]\nttl = '9h'\nflow = 'off'
+        allow.tool = ['mail', { pattern = 'ship', after = 'export' }]
+        deny.tool = [{ pattern = 'mail', after = 'export' }]";
+    let guard = Guard::builder(Policy::from_toml(policy).unwrap(), Seed::from_bytes([1; 32]));
+    let guard = guard.build().unwrap();
+    let [now, later] = [0, 7200].map(|secs| Timestamp::from_unix_secs(1_800_000_000 + secs));
+    let [sender, receiver] = ["brief", "lasting"].map(|role| guard.start(role).at(now).unwrap());
+    crate::run(&sender, "export");
+    // Starting sessions is what drops expired state.
+    (0..100).for_each(|_| drop(guard.start("brief").at(later).unwrap()));
+
+    let verdicts = || ["ship", "mail"].map(|tool| receiver.check(tool, "{}", later).verdict());
+    assert_eq!(verdicts(), [Verdict::Deny, Verdict::Allow]);
+    receiver.receive(&sender);
+    assert_eq!(verdicts(), [Verdict::Deny, Verdict::Deny]);
+}

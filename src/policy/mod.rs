@@ -222,8 +222,7 @@ impl Policy {
     pub(crate) fn awaited_tools(&self, strictest: Verdict) -> impl Iterator<Item = &str> {
         let rules = self.0.roles.values().flat_map(|role| &role.rules);
         let rules = rules.filter(move |(verdict, ..)| *verdict <= strictest);
-        let conditions = rules.flat_map(|(.., rule)| &rule.conditions);
-        conditions.filter_map(|(key, _)| key.strip_prefix(AFTER))
+        rules.flat_map(|(.., rule)| rule.awaited_tools())
     }
 
     /// A misspelt action, tool or phase in a deny rule would fail open. A policy with no tools is
@@ -308,8 +307,7 @@ impl Policy {
 
     /// For a pattern that fails open when it matches nothing, as a literal `*.{pem,key}` would.
     fn check_tightening(&self, kind: Kind, rule: &Rule) -> Result<(), PolicyError> {
-        let awaited = rule.conditions.iter().filter_map(|(key, _)| key.strip_prefix(AFTER));
-        let mut tools = rule.tools.iter().map(String::as_str).chain(awaited);
+        let mut tools = rule.tools.iter().map(String::as_str).chain(rule.awaited_tools());
         spoiled::check_braces(kind, &rule.pattern)
             .and_then(|()| tools.try_for_each(spoiled::check_tool))
             .map_err(|error| error.at(rule.position))?;

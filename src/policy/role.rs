@@ -245,6 +245,10 @@ impl Rule {
         self.when(&format!("{AFTER}{tool}"), "yes")
     }
 
+    pub(super) fn awaited_tools(&self) -> impl Iterator<Item = &str> {
+        self.conditions.iter().filter_map(|(key, _)| key.strip_prefix(AFTER))
+    }
+
     /// Holds only if the host gave the fact `name` this value, or another so given. An ask or
     /// deny rule also holds if the host gave it none.
     pub fn when(mut self, name: &str, value: &str) -> Self {

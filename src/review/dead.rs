@@ -60,9 +60,6 @@ fn stray_tools(scope: &Scope<'_>, role: &Role) -> Vec<DeadRule> {
     let zones = policy.0.catalogue.zones.iter().filter(|_| !controls.reach.is_empty());
     let zoned = zones.map(|(zone, tool)| (tool, format!("the zone `{zone}`")));
     let watched = controls.watched_tools().map(|tool| (tool, "a transition or sequence".into()));
-    let is_stray = |tool: &Glob| {
-        policy.tool_names().next().is_some() && !policy.tool_names().any(|name| tool.matches(name))
-    };
     let dead = |(tool, place): (&Glob, String)| DeadRule {
         line: None,
         verdict: None,
@@ -70,15 +67,17 @@ fn stray_tools(scope: &Scope<'_>, role: &Role) -> Vec<DeadRule> {
         pattern: tool.to_string(),
         reason: format!("{place} names it, but no tool matches{}", hint(scope, &tool.to_string())),
     };
-    zoned.chain(watched).filter(|(tool, _)| is_stray(tool)).map(dead).collect()
+    zoned.chain(watched).filter(|(tool, _)| is_stray(scope, tool)).map(dead).collect()
+}
+
+/// A policy with no tools is an issuer's, and says nothing about them.
+fn is_stray(scope: &Scope<'_>, pattern: &Glob) -> bool {
+    let names = || scope.policy.tool_names();
+    names().next().is_some() && !names().any(|name| pattern.matches(name))
 }
 
 fn stray_tie(scope: &Scope<'_>, rule: &Rule) -> Option<String> {
-    // A policy with no tools is an issuer's, and says nothing about them.
-    scope.policy.tool_names().next()?;
-    let is_stray =
-        |name: &&String| !scope.policy.tool_names().any(|t| Glob::starred(name).matches(t));
-    let name = rule.tools.iter().find(is_stray)?;
+    let name = rule.tools.iter().find(|name| is_stray(scope, &Glob::starred(name)))?;
     Some(format!("it is tied to `{name}`, which matches no tool{}", hint(scope, name)))
 }
 

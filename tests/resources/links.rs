@@ -1,6 +1,7 @@
 //! The host resolves links, for roots and requests alike, before `..` is applied.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use capguard::{Platform, Prepared, Session};
@@ -11,13 +12,16 @@ use crate::support::*;
 const RULES: &str = "allow.read = ['$workspace']\nallow.write = ['$workspace']
     allow.delete = ['$workspace']\ndeny.read = ['**/.env']";
 
-fn linked(rules: &str, workspace: &str, links: &'static [(&str, &str)]) -> Session {
-    let read_link = move |path: &str| match links.iter().find(|(link, _)| *link == path) {
+fn resolver(links: &'static [(&str, &str)]) -> impl Fn(&str) -> io::Result<PathBuf> {
+    move |path| match links.iter().find(|(link, _)| *link == path) {
         Some((_, target)) => Ok(target.into()),
         None if path == "/w/locked" => Err(ErrorKind::PermissionDenied.into()),
         None => Err(ErrorKind::InvalidInput.into()),
-    };
-    start_in(builder(policy("", rules)).links(read_link), workspace)
+    }
+}
+
+fn linked(rules: &str, workspace: &str, links: &'static [(&str, &str)]) -> Session {
+    start_in(builder(policy("", rules)).links(resolver(links)), workspace)
 }
 
 #[test]
@@ -149,10 +153,7 @@ fn a_call_whose_effects_change_while_a_store_charges_it_is_denied() {
 
 #[test]
 fn a_link_on_another_drive_is_followed() {
-    let read_link = |path: &str| match path {
-        r"D:\data\out" => Ok(r"C:\Windows".into()),
-        _ => Err(ErrorKind::InvalidInput.into()),
-    };
+    let read_link = resolver(&[(r"D:\data\out", r"C:\Windows")]);
     let builder = builder(policy("", r"allow.read = ['D:\data']")).platform(Platform::Windows);
     let session = start_in(builder.links(read_link), r"C:\w");
     expect(&session, "read", &[(r"D:\data\a", ALLOW), (r"D:\data\out\a", NO_RULE)]);
@@ -160,10 +161,7 @@ fn a_link_on_another_drive_is_followed() {
 
 #[test]
 fn a_tool_that_reads_and_deletes_a_link_is_handed_the_link() {
-    let read_link = |path: &str| match path {
-        "/w/latest" => Ok("v2".into()),
-        _ => Err(ErrorKind::InvalidInput.into()),
-    };
+    let read_link = resolver(&[("/w/latest", "v2")]);
     let policy = policy("take = { read = 'it', delete = 'it' }", RULES);
     let session = start_in(builder(policy).links(read_link), "/w");
     assert_eq!(canonical(&session, "take", "latest"), "/w/latest");

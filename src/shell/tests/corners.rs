@@ -78,6 +78,7 @@ fn a_sed_script_that_versions_read_differently_is_unread() {
 #[test]
 fn an_escape_can_take_half_of_a_doubled_percent_sign() {
     unread("printf '\\%%n' A", "", &[]);
+    unread("printf '\\%%5n' A", "", &[]);
 }
 
 #[test]
@@ -131,11 +132,6 @@ fn a_word_in_a_doubtful_place_is_unread() {
     unread("git commit -m -F a", "looks like an option", &[]);
     includes("git show a -- b", &["read* ./b"]);
     includes("git diff a --", &["read* ."]);
-}
-
-#[test]
-fn a_width_does_not_hide_the_format_that_sets_a_variable() {
-    unread("printf '\\%%5n' A", "", &[]);
 }
 
 #[test]
